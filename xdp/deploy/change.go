@@ -60,7 +60,7 @@ func (p *plan) apply(c Candidate) error {
 	if c.Next != nil {
 		r.Next = digest(c.Next)
 	}
-	if err := p.checkDevice(); err != nil {
+	if err := p.checkDevice(&r.Description); err != nil {
 		return err
 	}
 	warnings, err := preflight(p.nic, &r.Description, contents.object)
@@ -102,10 +102,10 @@ func (p *plan) install(proof *cert.Proof, contents files, next setting) error {
 		p.change.Action, p.change.From = Swap, p.Current
 	}
 	// The gap between two links is a price that only the way back may pay.
-	if p.changesMode() && !p.wayBack {
-		return diag.Machinef("the parser on %s runs in %s mode, and the kernel cannot swap it for one in %s mode; "+
+	if p.changesPlace() && !p.wayBack {
+		return diag.Machinef("the parser on %s runs %s, and the kernel cannot swap it for one %s; "+
 			"to remove it, with its maps and its history, run: %s",
-			p.Device, p.nic.Program.Mode, r.Mode, p.Command("detach"))
+			p.Device, p.place(), r.place(), p.Command("detach"))
 	}
 	if p.link == nil {
 		if err := p.choosePins(); err != nil {

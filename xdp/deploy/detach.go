@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 
 	"github.com/parsegate/parsegate/internal/diag"
-	"github.com/parsegate/parsegate/xdp"
 )
 
 // Detach takes the parser off the device, and removes its pins and all that is stored of it. The
@@ -24,7 +23,7 @@ func (p *plan) detach() error {
 	}
 	deployed := p.Current != nil || p.damage != nil
 	if !deployed && p.nic == nil && p.Pins == "" && p.absent {
-		return p.checkDevice()
+		return p.checkPresent()
 	}
 	p.erases = true
 	p.change = &Change{Device: p.Device, Action: Nothing, From: p.Current}
@@ -42,13 +41,18 @@ func (s *session) takeOff() error {
 	if s.link == nil {
 		return nil
 	}
-	if err := s.link.Detach(); err != nil {
-		return xdp.KernelError("detach from "+s.Device, err)
+	if err := s.link.detach(s); err != nil {
+		return err
 	}
 	step("detached")
+	h := s.link.hook()
 	s.record.close()
 	s.held = 0
-	return storageError(os.RemoveAll(filepath.Join(s.Pins, linkPin)))
+	return s.removeAnchor(h)
+}
+
+func (s *session) removeAnchor(h hook) error {
+	return storageError(os.RemoveAll(filepath.Join(s.Pins, h.anchor())))
 }
 
 // erase removes the state last, because it says where the pins are.

@@ -3,6 +3,7 @@ package deploy
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"syscall"
 
@@ -22,71 +23,84 @@ var attachFlags = map[Mode]link.XDPAttachFlags{
 	Offload: link.XDPOffloadMode,
 }
 
-// switchOver puts the new parser on the device.
-func (p *plan) switchOver(undo *undoLog) error {
-	parser, mode := p.programs.parser, p.next.Current.Mode
-	if p.link == nil {
-		undo.add(p.takeOff)
-		return p.attach(parser.program, parser.id, mode)
-	}
-	oldID := p.held
-	old, oldErr := p.heldProgram()
-	undo.programs = append(undo.programs, old)
-	put := func(program *ebpf.Program, id uint32, _ Mode) error { return p.swap(program, id) }
-	oldMode := mode
-	if p.changesMode() {
-		put, oldMode = p.attach, p.Current.Mode
-	}
-	undo.add(func() error {
-		switch {
-		case p.held == oldID:
-			return nil
-		case oldErr != nil:
-			return xdp.KernelError("put the earlier parser back on "+p.Device, oldErr)
-		}
-		return put(old, oldID, oldMode)
-	})
-	return put(parser.program, parser.id, mode)
-}
+// xdpHook gives the parser the device's XDP hook for itself, through a pinned BPF link.
+type xdpHook struct{}
 
-func (p *plan) changesMode() bool {
-	return p.link != nil && p.nic.Program.ID != 0 && p.nic.Program.Mode != p.next.Current.Mode.String()
-}
+func (xdpHook) anchor() string { return linkPin }
 
-// attach makes a new link. If there is one, the device is without a parser for a moment.
-func (s *session) attach(program *ebpf.Program, id uint32, mode Mode) error {
-	if err := s.takeOff(); err != nil {
-		return err
+func (xdpHook) open(pins string) (attachment, uint32, error) {
+	pinned, err := link.LoadPinnedLink(filepath.Join(pins, linkPin), nil)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, 0, nil
 	}
-	attached, err := link.AttachXDP(link.XDPOptions{Program: program, Interface: s.nic.Index, Flags: attachFlags[mode]})
 	if err != nil {
-		return s.attachError(mode, err)
+		return nil, 0, xdp.KernelError("open the link in "+pins, err)
+	}
+	info, err := pinned.Info()
+	if err != nil {
+		return nil, 0, errors.Join(xdp.KernelError("read the link in "+pins, err), pinned.Close())
+	}
+	held := uint32(info.Program)
+	// A link whose device has gone stays pinned, attached to nothing.
+	if info.XDP() == nil || info.XDP().Ifindex == 0 {
+		return nil, held, pinned.Close()
+	}
+	return &xdpLink{pinned, int(info.XDP().Ifindex), held}, held, nil
+}
+
+func (xdpHook) check(s *session, _ *Description) error {
+	if other := s.otherOwner(); other != "" {
+		return diag.Machinef("%s already has %s, which is not from %s; "+
+			"parsegate never replaces another owner's program", s.Device, other, s.StateDir)
+	}
+	return nil
+}
+
+func (xdpHook) adapt(*session, *ebpf.ProgramSpec) error { return nil }
+
+func (xdpHook) attach(s *session, program *ebpf.Program, d *Description) (attachment, error) {
+	attached, err := link.AttachXDP(link.XDPOptions{Program: program, Interface: s.nic.Index, Flags: attachFlags[d.Mode]})
+	if err != nil {
+		return nil, s.attachError(d.Mode, err)
 	}
 	step("linked")
 	// This replaces a link whose device has gone.
 	if err := replacePin(filepath.Join(s.Pins, linkPin), attached.Pin); err != nil {
-		return errors.Join(err, attached.Close())
+		return nil, errors.Join(err, attached.Close())
 	}
-	s.link, s.linked, s.held = attached, s.nic.Index, id
-	return nil
+	return &xdpLink{link: attached, index: s.nic.Index}, nil
 }
 
-func (s *session) swap(program *ebpf.Program, id uint32) error {
-	if err := s.link.Update(program); err != nil {
+// xdpLink is the attachment of xdpHook.
+type xdpLink struct {
+	link  link.Link
+	index int
+	// held is the program's ID when the link was opened, which is when the devices were read too.
+	held uint32
+}
+
+func (*xdpLink) hook() hook { return xdpHook{} }
+
+func (l *xdpLink) isOn(index int, xdpProgram *hw.Program) bool {
+	// A device with programs in several modes gives no ID.
+	return index == l.index && xdpProgram != nil && (xdpProgram.ID == l.held || xdpProgram.ID == 0)
+}
+
+func (l *xdpLink) swap(s *session, program *ebpf.Program) error {
+	if err := l.link.Update(program); err != nil {
 		return xdp.KernelError("swap the parser on "+s.Device, err)
 	}
-	s.held = id
 	return nil
 }
 
-// heldProgram opens the program in the link. Format 1 did not pin it, and by its ID it takes CAP_SYS_ADMIN.
-func (s *session) heldProgram() (*ebpf.Program, error) {
-	program, err := ebpf.LoadPinnedProgram(filepath.Join(s.mapsDir(s.held), programPin), nil)
-	if err != nil {
-		return ebpf.NewProgramFromID(ebpf.ProgramID(s.held))
+func (l *xdpLink) detach(s *session) error {
+	if err := l.link.Detach(); err != nil {
+		return xdp.KernelError("detach from "+s.Device, err)
 	}
-	return program, nil
+	return nil
 }
+
+func (l *xdpLink) close() { _ = l.link.Close() }
 
 func (s *session) attachError(mode Mode, err error) error {
 	var cause string

@@ -72,6 +72,9 @@ func (p *plan) loadParser(proof *cert.Proof) error {
 			return err
 		}
 	}
+	if err := hookOf(&p.next.Current.Description).adapt(p.session, program); err != nil {
+		return err
+	}
 	if p.next.Current.Mode == Offload {
 		program.Ifindex = uint32(p.nic.Index)
 		onDevice := mapSet{}

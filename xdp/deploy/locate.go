@@ -90,13 +90,10 @@ func called(devices []hw.Identity, name string) *hw.Identity {
 // namespace's, but a program's ID is the same in all.
 func (r *record) carrier(devices []hw.Identity) *hw.Identity {
 	for i, device := range devices {
-		if device.Program == nil {
-			continue
-		}
+		linked := r.link != nil && r.link.isOn(device.Index, device.Program)
 		// A device with programs in several modes gives no ID.
-		id := device.Program.ID
-		linked := r.link != nil && device.Index == r.linked && (id == r.held || id == 0)
-		if linked || r.link == nil && id != 0 && r.accountsFor(id) {
+		hasID := device.Program != nil && device.Program.ID != 0
+		if linked || r.link == nil && hasID && r.accountsFor(device.Program.ID) {
 			return &devices[i]
 		}
 	}

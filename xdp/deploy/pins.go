@@ -228,7 +228,10 @@ func (s *session) pointAtMaps() error {
 
 // sweepPins removes the maps of every program but the current one.
 func (s *session) sweepPins() error {
-	needed := map[string]bool{linkPin: true, mirrorPin: true, mapsLink: true, filepath.Base(s.currentMaps()): true}
+	needed := map[string]bool{mirrorPin: true, mapsLink: true, filepath.Base(s.currentMaps()): true}
+	for _, h := range hooks {
+		needed[h.anchor()] = true
+	}
 	return storageError(removeAllBut(s.Pins, needed))
 }
 

@@ -18,16 +18,19 @@ import (
 
 // Check finds at once what would make any deployment in this mode fail, so that no time is spent
 // on a proof. It gives the device.
-func (t Target) Check(mode Mode) (*hw.NIC, error) {
+func (t Target) Check(mode Mode) (*hw.NIC, error) { return t.check(&Description{Mode: mode}) }
+
+// check is Check for a parser of which only the place is known.
+func (t Target) check(d *Description) (*hw.NIC, error) {
 	s, err := t.openFor("deploy", loading, reading)
 	if err != nil {
 		return nil, err
 	}
 	defer s.close()
-	if err := s.checkDevice(); err != nil {
+	if err := s.checkDevice(d); err != nil {
 		return nil, err
 	}
-	return s.nic, checkMode(s.nic, mode)
+	return s.nic, checkMode(s.nic, d.Mode)
 }
 
 func checkMode(nic *hw.NIC, mode Mode) error {

@@ -8,10 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-
-	"github.com/cilium/ebpf/link"
-
-	"github.com/parsegate/parsegate/xdp"
 )
 
 // mirror is a copy of the state among the pins. It is written before the file, and it lasts as long
@@ -47,9 +43,8 @@ type record struct {
 	damage error
 	// unsettled says that the file is behind the state.
 	unsettled bool
-	// link is nil unless it is pinned and attached. It is then on the device with the index linked.
-	link   link.Link
-	linked int
+	// link is nil unless it is pinned and attached.
+	link attachment
 	// held is the ID of the program in the pinned link, even if the link's device has gone.
 	held uint32
 }
@@ -126,7 +121,7 @@ func (r *record) heed(m *mirror) {
 
 // findPins gives the deployment's directory of pins, which need not exist, or "" if it never had one.
 func (r *record) findPins() string {
-	if r.Pins != "" && exists(filepath.Join(r.Pins, linkPin)) {
+	if r.Pins != "" && anchoredIn(r.Pins) != nil {
 		return r.Pins
 	}
 	// The file is damaged, or could not be written when the parser was attached.
@@ -137,7 +132,7 @@ func (r *record) findPins() string {
 		return filepath.Base(pins) != r.store.pinsName()
 	})
 	for _, pins := range ours {
-		if exists(filepath.Join(pins, linkPin)) {
+		if anchoredIn(pins) != nil {
 			return pins
 		}
 	}
@@ -160,30 +155,16 @@ func samePlace(x, y string) bool {
 	return x == y || os.SameFile(first, second)
 }
 
-func (r *record) openLink(pins string) error {
-	pinned, err := link.LoadPinnedLink(filepath.Join(pins, linkPin), nil)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+func (r *record) openLink(pins string) (err error) {
+	if h := anchoredIn(pins); h != nil {
+		r.link, r.held, err = h.open(pins)
 	}
-	if err != nil {
-		return xdp.KernelError("open the link in "+pins, err)
-	}
-	info, err := pinned.Info()
-	if err != nil {
-		return errors.Join(xdp.KernelError("read the link in "+pins, err), pinned.Close())
-	}
-	r.held = uint32(info.Program)
-	// A link whose device has gone stays pinned, attached to nothing.
-	if info.XDP() == nil || info.XDP().Ifindex == 0 {
-		return pinned.Close()
-	}
-	r.link, r.linked = pinned, int(info.XDP().Ifindex)
-	return nil
+	return err
 }
 
 func (r *record) close() {
 	if r.link != nil {
-		_ = r.link.Close()
+		r.link.close()
 	}
 	r.link = nil
 }

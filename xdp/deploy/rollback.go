@@ -34,7 +34,7 @@ func (p *plan) rollBack(recheck Recheck, cause string) error {
 	case len(p.History) == 0:
 		return fmt.Errorf("%s has no earlier parser to go back to; to remove this one: %s", p.Device, p.Command("detach"))
 	}
-	if err := p.checkDevice(); err != nil {
+	if err := p.checkDevice(&p.History[0].Description); err != nil {
 		return err
 	}
 	if err := p.bringBack(p.earlier(cause+" from "+p.Current.String()), recheck); err != nil {
@@ -80,7 +80,7 @@ func (p *plan) restore(recheck Recheck) error {
 	case p.Current == nil && p.damage != nil:
 		return p.damageWithRemedy()
 	case p.Current == nil && p.nic == nil:
-		return p.checkDevice()
+		return p.checkPresent()
 	case p.Current == nil:
 		return nil
 	case p.attached() && (p.overdue() || p.timerDied()):
@@ -91,14 +91,14 @@ func (p *plan) restore(recheck Recheck) error {
 	case p.onTrial() && len(p.History) == 0:
 		return p.detach()
 	}
-	if err := p.checkDevice(); err != nil {
-		return err
-	}
 	next := setting{Current: p.Current, History: p.History, Cause: p.Cause}
 	if p.onTrial() {
 		next = p.earlier("restored in place of the unconfirmed " + p.Current.String())
 	}
 	next.Current = new(*next.Current)
+	if err := p.checkDevice(&next.Current.Description); err != nil {
+		return err
+	}
 	recheckAndCatchUp := func(object, evidence []byte) (*cert.Proof, error) {
 		proof, err := recheck(object, evidence)
 		if err == nil && proof.Statement() != nil {

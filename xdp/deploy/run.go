@@ -32,7 +32,7 @@ func (g Group) Deploy(
 		return nil, nil, err
 	}
 	for _, target := range g {
-		nic, err := target.Check(options.Mode)
+		nic, err := target.check(&Description{Mode: options.Mode})
 		if err != nil {
 			return nil, nil, err
 		}

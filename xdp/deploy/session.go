@@ -166,10 +166,7 @@ func (s *session) look() error {
 
 // attached reports whether the link is on this very device. An index alone could be another namespace's.
 func (s *session) attached() bool {
-	if s.link == nil || s.nic == nil || s.nic.Index != s.linked || s.nic.Program == nil {
-		return false
-	}
-	return s.nic.Program.ID == s.held || s.nic.Program.ID == 0
+	return s.link != nil && s.nic != nil && s.link.isOn(s.nic.Index, s.nic.Program)
 }
 
 // pinsHidden reports whether the parser is on the device though its link is nowhere to be seen.
@@ -190,20 +187,21 @@ func (s *session) checkReach() error {
 	return nil
 }
 
-// checkDevice makes sure that the device is there, and either free or ours.
-func (s *session) checkDevice() error {
-	if s.nic == nil {
-		_, err := hw.Find(s.Device)
-		return cmp.Or[error](err, diag.Machinef("%s has only just appeared; try again", s.Device))
+// checkPresent makes sure that the device is there.
+func (s *session) checkPresent() error {
+	if s.nic != nil {
+		return nil
 	}
-	if err := s.checkReach(); err != nil {
+	_, err := hw.Find(s.Device)
+	return cmp.Or[error](err, diag.Machinef("%s has only just appeared; try again", s.Device))
+}
+
+// checkDevice makes sure that the device is there, and has a place for this parser.
+func (s *session) checkDevice(d *Description) error {
+	if err := cmp.Or(s.checkPresent(), s.checkReach()); err != nil {
 		return err
 	}
-	if other := s.otherOwner(); other != "" {
-		return diag.Machinef("%s already has %s, which is not from %s; "+
-			"parsegate never replaces another owner's program", s.Device, other, s.StateDir)
-	}
-	return nil
+	return hookOf(d).check(s, d)
 }
 
 // checkKnown refuses to go on without a current parser.
@@ -226,7 +224,10 @@ func (s *session) damageWithRemedy() error {
 
 // otherOwner names a program on the device that is not this deployment's.
 func (s *session) otherOwner() string {
-	if s.nic == nil || s.nic.Program == nil || s.attached() || s.pinsHidden() {
+	if s.nic == nil || s.nic.Program == nil || s.pinsHidden() {
+		return ""
+	}
+	if s.attached() && s.link.hook() == (xdpHook{}) {
 		return ""
 	}
 	return nameProgram(s.nic.Program)

@@ -185,7 +185,7 @@ func (t Target) statusAt(at place) (*Status, error) {
 		status.Problems = append(status.Problems, s.damageWithRemedy().Error())
 	}
 	if s.Current == nil && s.damage == nil && s.nic == nil {
-		return nil, s.checkDevice()
+		return nil, s.checkPresent()
 	}
 	if s.Current == nil {
 		return status, nil
@@ -260,7 +260,7 @@ func (s *session) kernelMismatches() []string {
 		problems = []string{"the parser is not attached"}
 	case !s.holds(s.held):
 		problems = []string{fmt.Sprintf("the link holds %s, not the proven program (id %d)",
-			nameProgram(s.nic.Program), s.Current.ProgramID)}
+			nameProgram(&hw.Program{ID: s.held, Mode: s.Current.Mode.String()}), s.Current.ProgramID)}
 	case s.Current.NextID != 0 && s.nextID() != s.Current.NextID:
 		problems = []string{"the next program is no longer the one from " + s.Current.NextSource}
 	default:
