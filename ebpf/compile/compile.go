@@ -80,6 +80,7 @@ func Compile(a *ir.Automaton, options Options) (*Result, error) {
 	code, err := machine.Assemble(codegen.Generate(program, layout.Size, codegen.Options{
 		KeepChecks: options.Style >= Plain,
 		KeepMasks:  options.Style >= Merged,
+		Offload:    deployed != nil && deployed.Offload,
 	}))
 	if err != nil {
 		return nil, err

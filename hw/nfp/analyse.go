@@ -18,10 +18,11 @@ const (
 	packet
 	stackPointer
 	mapValue
+	mapItself
 )
 
 // value is what the driver's rules need to know of a register. It is coarser than what the
-// kernel's verifier knows, so it errs towards refusing.
+// kernel's verifier knows, and must never be finer: the driver goes by the verifier's bounds.
 type value struct {
 	kind kind
 	// constant says that offset is a number's value, or a pointer's distance from its base.
@@ -29,6 +30,8 @@ type value struct {
 	offset   int64
 	// most is an upper bound of the form 2^n - 1.
 	most uint64
+	// mapName is the map that the value is, or points into. It is empty if that depends on the path.
+	mapName string
 }
 
 var anything = value{most: math.MaxUint64}
@@ -39,12 +42,20 @@ func exactly(n int64) value { return value{constant: true, offset: n, most: upTo
 
 func pointerTo(k kind) value { return value{kind: k, constant: true, most: math.MaxUint64} }
 
+func (v value) of(mapName string) value {
+	v.mapName = mapName
+	return v
+}
+
 func (v value) join(other value) value {
 	if v.kind != other.kind {
 		return anything
 	}
 	if !other.constant || v.offset != other.offset {
 		v.constant, v.offset = false, 0
+	}
+	if v.mapName != other.mapName {
+		v.mapName = ""
 	}
 	v.most = max(v.most, other.most)
 	return v
@@ -117,18 +128,19 @@ func (s *state) execute(ins object.Instruction) {
 	case class.IsALU():
 		s.registers[ins.Dst] = s.compute(ins)
 	case ins.OpCode.JumpOp() == asm.Call:
+		mapName := s.registers[asm.R1].mapName
 		for r := asm.R0; r <= asm.R5; r++ {
 			s.registers[r] = anything
 		}
 		if ins.IsBuiltinCall() && asm.BuiltinFunc(ins.Constant) == asm.FnMapLookupElem {
-			s.registers[asm.R0] = pointerTo(mapValue)
+			s.registers[asm.R0] = pointerTo(mapValue).of(mapName)
 		}
 	case ins.OpCode.IsDWordLoad():
 		// The source register of a 64-bit load says what its constant stands for.
 		s.registers[ins.Dst] = map[asm.Register]value{
 			asm.R0:             exactly(ins.Constant),
-			asm.PseudoMapFD:    anything,
-			asm.PseudoMapValue: pointerTo(mapValue),
+			asm.PseudoMapFD:    pointerTo(mapItself).of(ins.Reference()),
+			asm.PseudoMapValue: pointerTo(mapValue).of(ins.Reference()),
 		}[ins.Src]
 	case class == asm.LdXClass:
 		from := s.registers[ins.Src]
@@ -163,12 +175,12 @@ func (s *state) compute(ins object.Instruction) value {
 		x, y = y, x
 		fallthrough
 	case op == asm.Add && x.kind != number:
-		result.kind = x.kind
+		result.kind, result.mapName = x.kind, x.mapName
 		if x.constant && y.constant {
 			result.constant, result.offset = true, x.offset+y.offset
 		}
 	case op == asm.Sub && x.kind != number && y.kind == number:
-		result.kind = x.kind
+		result.kind, result.mapName = x.kind, x.mapName
 	case op == asm.Add && max(x.most, y.most) < 1<<63:
 		result = upTo(x.most + y.most)
 	case op == asm.Mul && max(x.most, y.most) <= math.MaxUint32:
@@ -177,14 +189,13 @@ func (s *state) compute(ins object.Instruction) value {
 		result = upTo(min(x.most, y.most))
 	case op == asm.Or, op == asm.Xor:
 		result = upTo(max(x.most, y.most))
-	case op == asm.Div:
-		result = upTo(x.most)
 	case op == asm.RSh && y.constant:
 		result = upTo(x.most >> (y.offset & 63))
 	case op == asm.LSh && y.constant && int(y.offset&63) <= bits.LeadingZeros64(x.most):
 		result = upTo(x.most << (y.offset & 63))
 	case op == asm.Swap:
-		return upTo(math.MaxUint64 >> (64 - min(max(ins.Constant, 0), 64)))
+		// The verifier keeps no bound through a swap of any width, nor through a division.
+		return anything
 	}
 	if ins.OpCode.Class() == asm.ALUClass && result.most > math.MaxUint32 {
 		return upTo(math.MaxUint32)

@@ -1,7 +1,8 @@
 // Package nfp checks a program against what the Linux driver for Netronome's NICs will offload.
 //
 // The rules are those of drivers/net/ethernet/netronome/nfp/bpf and kernel/bpf/offload.c in Linux
-// 6.1. The driver reads further limits from the firmware, so passing is necessary but not sufficient.
+// 6.12: first its hook in the verifier (verifier.c), and then its JIT (jit.c), which refuses more.
+// The driver reads further limits from the firmware, so passing is necessary but not sufficient.
 package nfp
 
 import (
@@ -39,7 +40,7 @@ func Check(o *object.Object) ([]Misfit, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &checker{code: program.Instructions, said: map[string]bool{}}
+	c := &checker{code: program.Instructions, maps: o.Maps, said: map[string]bool{}}
 	refuseObject := func(format string, args ...any) {
 		c.misfits = append(c.misfits, Misfit{diag.Pos{File: o.Name}, fmt.Sprintf(format, args...)})
 	}
@@ -57,6 +58,9 @@ func Check(o *object.Object) ([]Misfit, error) {
 			refuseObject("map %s has flags", name)
 		}
 	}
+	if program.Fragments {
+		refuseObject("it is declared for frames of several buffers, and the kernel offloads no such program")
+	}
 	if len(c.code) > MaxInstructions {
 		refuseObject("it has %d instructions, and no firmware takes over %d", len(c.code), MaxInstructions)
 	}
@@ -71,6 +75,8 @@ func Check(o *object.Object) ([]Misfit, error) {
 
 type checker struct {
 	code    []object.Instruction
+	maps    map[string]*ebpf.MapSpec
+	spans   []span
 	pc      int
 	said    map[string]bool
 	misfits []Misfit
@@ -101,7 +107,13 @@ func (c *checker) instruction(ins object.Instruction, at *state) {
 		}
 	case class == asm.LdXClass:
 		c.access(ins, at.registers[ins.Src])
-	case class.IsStore():
+	case class == asm.StClass:
+		// mem_st would take one into the packet, but nfp_verify_insn never tells it where a pointer leads.
+		c.refuse("stores a constant other than through a register, which the driver does not translate")
+	case class == asm.StXClass:
+		if ins.OpCode.Mode() == asm.AtomicMode && at.registers[ins.Src].kind != number {
+			c.refuse("adds a pointer to a map's value")
+		}
 		c.access(ins, at.registers[ins.Dst])
 	}
 }
@@ -144,10 +156,22 @@ func (c *checker) call(helper asm.BuiltinFunc, at *state) {
 		onStack = []asm.Register{asm.R2}
 	case helper == asm.FnMapUpdateElem:
 		onStack = []asm.Register{asm.R2, asm.R3}
+		c.markUpdate(at.registers[asm.R1].mapName, at.registers[asm.R3].offset, at)
+	case helper == asm.FnPerfEventOutput:
+		const currentCPU = math.MaxUint32 // BPF_F_CURRENT_CPU
+		if flags := at.registers[asm.R3]; !flags.constant || uint32(flags.offset) != currentCPU {
+			c.refuse("sends an event other than to the current CPU")
+		}
+		switch data := at.registers[asm.R4]; {
+		case data.kind == stackPointer:
+			onStack = []asm.Register{asm.R4}
+		case data.kind != packet && data.kind != mapValue && data != exactly(0):
+			c.refuse("sends an event from a pointer that is not of one kind on every path")
+		}
 	}
 	for _, r := range onStack {
 		if argument := at.registers[r]; argument.kind != stackPointer || !argument.constant || argument.offset%4 != 0 {
-			c.refuse("gives a map a key or value that is not at a fixed, aligned place on the stack")
+			c.refuse("gives a helper a key, value or event that is not at a fixed, aligned place on the stack")
 		}
 	}
 }
@@ -155,21 +179,26 @@ func (c *checker) call(helper asm.BuiltinFunc, at *state) {
 func (c *checker) access(ins object.Instruction, pointer value) {
 	const dataEndOffset, queueOffset = 4, 16
 	mode, stores := ins.OpCode.Mode(), ins.OpCode.Class().IsStore()
+	size := int64(ins.OpCode.Size().Sizeof())
 	offset := pointer.offset + int64(ins.Offset)
 	switch {
 	case mode == asm.MemSXMode:
 		c.refuse("is a sign-extending load, which the driver does not translate")
-	case mode == asm.AtomicMode && (ins.Constant != int64(asm.Add) || pointer.kind != mapValue):
+	case mode == asm.AtomicMode && (ins.OpCode.AtomicOp() != asm.AddAtomic || pointer.kind != mapValue):
 		c.refuse("is an atomic operation other than adding to a map's value")
 	case pointer.kind == mapValue && stores && mode != asm.AtomicMode:
 		c.refuse("writes to a map's value, which the NIC can only add to atomically")
-	case pointer.kind == context && (stores && offset != queueOffset || !stores && offset > dataEndOffset):
+	case pointer.kind == context && (size != wordSize || stores && offset != queueOffset || !stores && offset > dataEndOffset):
 		c.refuse("uses a field of the context other than data and data_end")
 	case (pointer.kind == mapValue || pointer.kind == stackPointer) && !pointer.constant:
 		c.refuse("reaches into the stack or a map's value at a varying offset")
 	case pointer.kind == stackPointer && offset < -MaxStack:
 		c.refuse("uses over %d bytes of stack", MaxStack)
-	case pointer.kind == number:
+	case pointer.kind == number, pointer.kind == mapItself:
 		c.refuse("goes through a pointer that is not of one kind on every path")
+	case pointer.kind == mapValue && stores:
+		c.mark(pointer.mapName, offset, size, added)
+	case pointer.kind == mapValue:
+		c.mark(pointer.mapName, offset, size, read)
 	}
 }

@@ -49,6 +49,22 @@ func TestFilterFitsOnlyWithoutARecord(t *testing.T) {
 	}
 }
 
+func TestArithmeticIsCompiledToFit(t *testing.T) {
+	for _, key := range []string{"h.x * 5", "h.x * h.y", "h.x * 5 + h.y * 3", "h.x / 4 * 5"} {
+		spec, err := check.LoadBytes("sum.p4", []byte(`#include <core.p4>
+			header h_t { bit<16> x; bit<16> y; }
+			parser P(packet_in p, out h_t h) { state start { p.extract(h);
+				transition select(`+key+`) { 5 .. 7: accept; } } }`), claim.LoadOptions{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		built, err := build.Object(t.Context(), spec, build.Options{Target: build.NFP})
+		if err != nil || built.Outcome != cert.Holds {
+			t.Errorf("%s: %v, %s", key, err, built.Reason)
+		}
+	}
+}
+
 func TestBuildNamesWhatDoesNotFit(t *testing.T) {
 	spec, err := check.LoadBytes("wide.p4", []byte(`#include <core.p4>
 		header h_t { bit<64> x; bit<64> y; }
@@ -67,6 +83,7 @@ func TestRules(t *testing.T) {
 	const frame = `#include <linux/bpf.h>
 #include <bpf/bpf_helpers.h>
 struct { __uint(type, BPF_MAP_TYPE_HASH); __uint(max_entries, 8); __type(key, __u32); __type(value, __u64[2]); } table SEC(".maps");
+struct { __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY); __type(key, __u32); __type(value, __u32); } events SEC(".maps");
 volatile int global;
 SEC("xdp") int f(struct xdp_md *c) {
 	__u32 *p = (void *)(long)c->data;
@@ -78,19 +95,30 @@ SEC("xdp") int f(struct xdp_md *c) {
 	return 2;
 }`
 	for body, want := range map[string]string{
-		"__sync_fetch_and_add(v, 1)":         "",
-		"return (p[1] & 255) * (p[2] & 255)": "",
-		"return p[1] / 7":                    "",
-		"return bpf_get_prandom_u32() & 3":   "",
-		"*v = 1":                             "writes to a map's value",
-		"return v[p[1] & 1]":                 "varying offset",
-		"return p[1] % 7":                    "remainder",
-		"return p[1] / p[2]":                 "not constant",
-		"return v[0] * v[1] >> 40":           "over 32 bits",
-		"return bpf_ktime_get_ns()":          "calls FnKtimeGetNs",
-		"return c->ingress_ifindex":          "field of the context",
-		"return global":                      "global data",
-		"bpf_map_delete_elem(&table, p)":     "place on the stack",
+		"__sync_fetch_and_add(v, 1)":                     "",
+		"return (p[1] & 255) * (p[2] & 255)":             "",
+		"return p[1] / 7":                                "",
+		"return bpf_get_prandom_u32() & 3":               "",
+		"*v = 1":                                         "writes to a map's value",
+		"return v[p[1] & 1]":                             "varying offset",
+		"return p[1] % 7":                                "remainder",
+		"return p[1] / p[2]":                             "not constant",
+		"return v[0] * v[1] >> 40":                       "over 32 bits",
+		"return bpf_ktime_get_ns()":                      "calls FnKtimeGetNs",
+		"return c->ingress_ifindex":                      "field of the context",
+		"return (__u64)__builtin_bswap16(p[1]) * 5 >> 3": "over 32 bits",
+		"return (__u64)p[1] / 7 * 5 >> 3":                "over 32 bits",
+		"__sync_fetch_and_add(v, 1); return v[1]":        "",
+		"__sync_fetch_and_add(v, 1); return v[0]":        "both read and added to",
+		"__u64 n[2] = {0, 1}; __sync_fetch_and_add(v, 1); bpf_map_update_elem(&table, &key, n, 0)": "",
+		"__u64 n[2] = {1, 0}; __sync_fetch_and_add(v, 1); bpf_map_update_elem(&table, &key, n, 0)": "other than zero",
+		"bpf_perf_event_output(c, &events, BPF_F_CURRENT_CPU, &key, 4)":                            "",
+		"bpf_perf_event_output(c, &events, 0, &key, 4)":                                            "current CPU",
+		// These two are *(u32 *)(r10 - 16) = 1, and a fetching add of r0 to the stack.
+		`asm volatile(".quad 0x00000001fff00a62")`: "stores a constant",
+		`asm volatile(".quad 0x00000001fff00ac3")`: "atomic operation other than",
+		"return global":                  "global data",
+		"bpf_map_delete_elem(&table, p)": "place on the stack",
 	} {
 		got := misfits(t, testenv.ReadFile(t, testenv.Clang{}.Compile(t, "rule.c", fmt.Appendf(nil, frame, body))))
 		if !strings.Contains(got, want) || want == "" && got != "" {

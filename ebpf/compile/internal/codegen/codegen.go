@@ -20,6 +20,8 @@ type Options struct {
 	KeepChecks bool
 	// KeepMasks cuts each sum to its width, even if the path shows that it fits.
 	KeepMasks bool
+	// Offload keeps to the arithmetic of a NIC: see offload.go.
+	Offload bool
 }
 
 type generator struct {

@@ -56,6 +56,8 @@ func (p *path) compute(t *term.Term) machine.Operand {
 		return p.blend(mask, p.value(t.Args[1]), p.value(t.Args[2]))
 	case term.OpShl, term.OpLShr, term.OpAShr:
 		return p.shift(t)
+	case term.OpMul:
+		return p.binary(t, p.factor(t.Args[0]), p.factor(t.Args[1]))
 	default:
 		return p.binary(t, p.value(t.Args[0]), p.value(t.Args[1]))
 	}
@@ -185,14 +187,14 @@ func (p *path) sumOfAddends(form flow.Linear) machine.Operand {
 	total, rest := constant(0), form.Const
 	for _, a := range addends {
 		if a.Coef > 0 {
-			total = p.arith(asm.Add, total, p.arith(asm.Mul, p.value(a.Term), machine.Operand{Imm: a.Coef}))
+			total = p.arith(asm.Add, total, p.multiple(a.Term, a.Coef))
 			continue
 		}
 		if rest > 0 {
 			total = p.arith(asm.Add, total, machine.Operand{Imm: rest})
 			rest = 0
 		}
-		total = p.arith(asm.Sub, total, p.arith(asm.Mul, p.value(a.Term), machine.Operand{Imm: -a.Coef}))
+		total = p.arith(asm.Sub, total, p.multiple(a.Term, -a.Coef))
 	}
 	if rest < 0 {
 		return p.arith(asm.Sub, total, machine.Operand{Imm: -rest})

@@ -170,7 +170,12 @@ func (e *epilogue) loadContext() asm.Instruction {
 }
 
 func (e *epilogue) lookUpFirst(name, missing string) {
-	e.emit(asm.StoreImm(asm.RFP, keySlot, 0, asm.Word))
+	if e.Offload {
+		// The nfp driver translates no store of a constant.
+		e.emit(asm.Mov.Imm(asm.R1, 0), asm.StoreMem(asm.RFP, keySlot, asm.R1, asm.Word))
+	} else {
+		e.emit(asm.StoreImm(asm.RFP, keySlot, 0, asm.Word))
+	}
 	e.lookUp(name, missing)
 }
 
