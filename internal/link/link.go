@@ -61,6 +61,8 @@ type Link struct {
 	route    traffic.Route
 	// countsSink is set once the receiving driver is seen to count the sink's drops as its own.
 	countsSink bool
+	// carrierChanges is the sending port's count when the link was last known to be steady.
+	carrierChanges uint32
 	// cleanups are called last to first.
 	cleanups []func() error
 }
@@ -148,16 +150,30 @@ func (l *Link) plan(options Options) (err error) {
 	l.Queues = cmp.Or(options.Queues, min(l.Sender.TxQueues, cpus))
 	l.SpeedMbps = min(l.Sender.SpeedMbps, l.Receiver.SpeedMbps)
 
-	mac, err := net.ParseMAC(l.Receiver.MAC)
-	if err != nil || len(mac) != 6 || mac[0]&1 != 0 {
-		return diag.Machinef("the receiver's address %q is not that of one Ethernet port", l.Receiver.MAC)
+	from, err := l.Sender.hardwareAddress()
+	if err != nil {
+		return err
+	}
+	to, err := l.Receiver.hardwareAddress()
+	if err != nil {
+		return err
 	}
 	l.route = traffic.Route{
-		From: traffic.Host{MAC: testSource(mac), IPv4: l.Sender.ipv4Or(traffic.BenchmarkSender)},
-		To:   traffic.Host{MAC: [6]byte(mac), IPv4: l.Receiver.ipv4Or(traffic.BenchmarkReceiver)},
-		MTU:  min(l.Sender.MTU, l.Receiver.MTU),
+		From:   traffic.Host{MAC: from, IPv4: l.Sender.ipv4Or(traffic.BenchmarkSender)},
+		To:     traffic.Host{MAC: to, IPv4: l.Receiver.ipv4Or(traffic.BenchmarkReceiver)},
+		MTU:    min(l.Sender.MTU, l.Receiver.MTU),
+		Marked: true,
 	}
-	return nil
+	l.carrierChanges, err = l.port.carrierChanges()
+	return err
+}
+
+func (s *Station) hardwareAddress() ([6]byte, error) {
+	mac, err := net.ParseMAC(s.MAC)
+	if err != nil || len(mac) != 6 || mac[0]&1 != 0 {
+		return [6]byte{}, diag.Machinef("the address %q of %s is not that of one Ethernet port", s.MAC, s.Device)
+	}
+	return [6]byte(mac), nil
 }
 
 func (s *Station) ipv4Or(otherwise [4]byte) [4]byte {
@@ -201,7 +217,7 @@ func (l *Link) probe(ctx context.Context, frames traffic.Frames) error {
 	defer s.close()
 	// A busy machine may keep the senders from running at all in so short a time.
 	for duration := 50 * time.Millisecond; ; duration *= 2 {
-		trial, _, err := l.exchange(ctx, s, uint64(1000*l.Queues), duration)
+		trial, _, err := l.steadyExchange(ctx, s, uint64(1000*l.Queues), duration)
 		switch {
 		case err != nil:
 			return err

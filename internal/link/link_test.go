@@ -177,6 +177,10 @@ func TestSenderAndReceiverApart(t *testing.T) {
 	if !l.Remote || l.route.To.IPv4 != pair.Receiver.IP.As4() || l.route.To.MAC != [6]byte(pair.Receiver.MAC) {
 		t.Errorf("got %+v to %+v", l.Setup, l.route.To)
 	}
+	// Port security and clouds drop frames from any other address.
+	if l.route.From.MAC != [6]byte(pair.Sender.MAC) || l.route.From.IPv4 != pair.Sender.IP.As4() {
+		t.Errorf("frames come from %+v", l.route.From)
+	}
 	trial := s.trial(t, l, traffic.Generate(), 128, 1000, 2*moment)
 	checkDelivery(t, trial, false)
 	if trial.Other == 0 || trial.Verdicts != Consistent {

@@ -64,10 +64,11 @@ func openLive(station Station, frames traffic.Frames) (sender, error) {
 }
 
 func (s *liveSender) load(device int, frames traffic.Frames) (err error) {
-	// Payloads are zero, so only as much as the longest headers needs copying.
+	// Payloads are zero but for the mark, so only as much as the longest headers needs copying.
 	longest, copied := 0, xdp.MinFrame
 	for _, frame := range frames {
-		longest, copied = max(longest, len(frame)), max(copied, len(bytes.TrimRight(frame, "\x00")))
+		headers := bytes.TrimRight(frame[:len(frame)-len(traffic.Mark)], "\x00")
+		longest, copied = max(longest, len(frame)), max(copied, len(headers))
 	}
 	s.blank = make([]byte, longest+1)
 	entrySize := roundUp(entryBytes+copied, 8)
@@ -175,10 +176,16 @@ func (s *liveSender) sendingCode(device, copied int32) asm.Instructions {
 		asm.JEq.Imm(asm.R0, 0, "failed"),
 		asm.Mov.Reg(regEntry, asm.R0),
 
+		// The kernel zeroes what a frame grows by, so shrinking it first wipes out an earlier frame's mark.
 		asm.Mov.Reg(asm.R1, regContext),
 		asm.FnXdpGetBuffLen.Call(),
-		asm.LoadMem(asm.R2, regEntry, entryLength, asm.Word),
+		asm.Mov.Imm(asm.R2, xdp.MinFrame),
 		asm.Sub.Reg(asm.R2, asm.R0),
+		asm.Mov.Reg(asm.R1, regContext),
+		asm.FnXdpAdjustTail.Call(),
+		asm.JNE.Imm(asm.R0, 0, "failed"),
+		asm.LoadMem(asm.R2, regEntry, entryLength, asm.Word),
+		asm.Add.Imm(asm.R2, -xdp.MinFrame),
 		asm.Mov.Reg(asm.R1, regContext),
 		asm.FnXdpAdjustTail.Call(),
 		asm.JNE.Imm(asm.R0, 0, "failed"),
@@ -190,6 +197,16 @@ func (s *liveSender) sendingCode(device, copied int32) asm.Instructions {
 		asm.Mov.Imm(asm.R2, 0),
 		asm.Mov.Reg(asm.R3, regEntry),
 		asm.Add.Imm(asm.R3, entryBytes),
+		asm.FnXdpStoreBytes.Call(),
+		asm.JNE.Imm(asm.R0, 0, "failed"),
+
+		asm.StoreImm(asm.RFP, -4, int64(markWord), asm.Word),
+		asm.Mov.Reg(asm.R1, regContext),
+		asm.LoadMem(asm.R2, regEntry, entryLength, asm.Word),
+		asm.Add.Imm(asm.R2, -int32(len(traffic.Mark))),
+		asm.Mov.Reg(asm.R3, asm.RFP),
+		asm.Add.Imm(asm.R3, -4),
+		asm.Mov.Imm(asm.R4, int32(len(traffic.Mark))),
 		asm.FnXdpStoreBytes.Call(),
 		asm.JNE.Imm(asm.R0, 0, "failed"),
 

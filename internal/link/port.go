@@ -18,6 +18,7 @@ import (
 	"github.com/parsegate/parsegate/equiv/cert"
 	"github.com/parsegate/parsegate/hw"
 	"github.com/parsegate/parsegate/internal/diag"
+	"github.com/parsegate/parsegate/internal/traffic"
 	"github.com/parsegate/parsegate/xdp"
 )
 
@@ -55,6 +56,8 @@ type Station struct {
 
 	index      int
 	hasProgram bool
+	// trailer is how many bytes the port leaves after a frame's own.
+	trailer int
 }
 
 func (s *Station) isVeth() bool { return s.Driver == "veth" }
@@ -83,6 +86,9 @@ func (p Port) describe() (s Station, err error) {
 			TxQueues:   atLeastOne(nic.TxQueues),
 			index:      nic.Index,
 			hasProgram: nic.Program != nil,
+		}
+		if nic.Offload(hw.KeepFCS).On == hw.Yes {
+			s.trailer = traffic.Checksum
 		}
 		if !s.isVeth() {
 			s.AltersTags = altersTags(nic)
@@ -142,8 +148,11 @@ func (p Port) statistics() (statistics, error) {
 }
 
 func (p Port) awaitCarrier() error {
+	// IFF_LOWER_UP is the carrier itself. IFF_RUNNING follows it up to a second later.
+	const lowerUp = 1 << 16
 	for start := time.Now(); time.Since(start) < carrierPatience; time.Sleep(20 * time.Millisecond) {
-		if attributes, err := p.attributes(); err != nil || attributes.Flags&net.FlagRunning != 0 {
+		attributes, err := p.attributes()
+		if err != nil || attributes.Flags&net.FlagRunning != 0 && attributes.RawFlags&lowerUp != 0 {
 			return err
 		}
 	}

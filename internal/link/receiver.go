@@ -92,8 +92,8 @@ func Attach(parser *Parser, port Port) (_ *Counter, err error) {
 // announce sends a frame now and every second, as the learning frames of RFC 2544 do. A switch that
 // has not heard from the port would flood the test frames to all its others.
 func (c *Counter) announce() error {
-	source := testSource(c.mac)
-	path := frame.Path{FromMAC: c.mac, ToMAC: source[:]}
+	// A switch learns from a frame to its own sender, and forwards it nowhere.
+	path := frame.Path{FromMAC: c.mac, ToMAC: c.mac}
 	const shortestPayload = 46
 	learning := frame.Must(path.Ethernet(), frame.EtherType(traffic.EtherTypeExperiment, make([]byte, shortestPayload)))
 	s, err := openSenders(Sendmmsg, c.port, c.station, 1, traffic.Frames{learning})
@@ -122,12 +122,6 @@ func (c *Counter) announce() error {
 	return nil
 }
 
-// testSource is the source address that marks test frames for a port. It is locally administered,
-// and not the sending port's own, whose other frames must still get through.
-func testSource(port net.HardwareAddr) [6]byte {
-	return [6]byte{0x06, 'p', port[2], port[3], port[4], port[5]}
-}
-
 func (c *Counter) addSink() (err error) {
 	c.mac, err = net.ParseMAC(c.station.MAC)
 	if err != nil {
@@ -144,7 +138,7 @@ func (c *Counter) addSink() (err error) {
 		Type:         ebpf.XDP,
 		AttachType:   parser.Spec().AttachType,
 		Flags:        parser.Spec().Flags,
-		Instructions: sinkCode(testSource(c.mac), c.arrived),
+		Instructions: c.sinkCode(),
 	})
 	if err != nil {
 		return err
@@ -152,20 +146,37 @@ func (c *Counter) addSink() (err error) {
 	return parser.Map(object.NextMap).Put(uint32(0), c.sink)
 }
 
-func sinkCode(source [6]byte, arrived *ebpf.Map) asm.Instructions {
+// markWord is the mark as a program loads or stores it.
+var markWord = int32(binary.NativeEndian.Uint32([]byte(traffic.Mark)))
+
+// sinkCode takes the frames that are addressed to the port and end in the mark.
+func (c *Counter) sinkCode() asm.Instructions {
+	fromEnd := int32(len(traffic.Mark) + c.station.trailer)
 	return asm.Instructions{
 		asm.LoadMem(asm.R2, asm.R1, 0, asm.Word),
 		asm.LoadMem(asm.R3, asm.R1, 4, asm.Word),
 		asm.Mov.Reg(asm.R4, asm.R2),
 		asm.Add.Imm(asm.R4, xdp.MinFrame),
 		asm.JGT.Reg(asm.R4, asm.R3, "pass"),
-		asm.LoadMem(asm.R3, asm.R2, 6, asm.Half),
-		asm.JNE.Imm32(asm.R3, int32(binary.NativeEndian.Uint16(source[:])), "pass"),
-		asm.LoadMem(asm.R3, asm.R2, 8, asm.Word),
-		asm.JNE.Imm32(asm.R3, int32(binary.NativeEndian.Uint32(source[2:])), "pass"),
+		asm.LoadMem(asm.R4, asm.R2, 0, asm.Word),
+		asm.JNE.Imm32(asm.R4, int32(binary.NativeEndian.Uint32(c.mac)), "pass"),
+		asm.LoadMem(asm.R4, asm.R2, 4, asm.Half),
+		asm.JNE.Imm32(asm.R4, int32(binary.NativeEndian.Uint16(c.mac[4:])), "pass"),
+
+		// The verifier lets a program reach the end of a frame only by a bounded offset from its start.
+		asm.Mov.Reg(asm.R4, asm.R3),
+		asm.Sub.Reg(asm.R4, asm.R2),
+		asm.Add.Imm(asm.R4, -fromEnd),
+		asm.JGT.Imm(asm.R4, int32(traffic.MaxSize), "pass"),
+		asm.Add.Reg(asm.R2, asm.R4),
+		asm.Mov.Reg(asm.R4, asm.R2),
+		asm.Add.Imm(asm.R4, int32(len(traffic.Mark))),
+		asm.JGT.Reg(asm.R4, asm.R3, "pass"),
+		asm.LoadMem(asm.R4, asm.R2, 0, asm.Word),
+		asm.JNE.Imm32(asm.R4, markWord, "pass"),
 
 		asm.StoreImm(asm.RFP, -4, 0, asm.Word),
-		asm.LoadMapPtr(asm.R1, arrived.FD()),
+		asm.LoadMapPtr(asm.R1, c.arrived.FD()),
 		asm.Mov.Reg(asm.R2, asm.RFP),
 		asm.Add.Imm(asm.R2, -4),
 		asm.FnMapLookupElem.Call(),

@@ -17,7 +17,7 @@ import (
 // the sender asks for the counts. Answers are lines of JSON. Nothing that is sent can change the
 // receiver, so there is no authentication.
 const (
-	hello = "parsegate bench 1\n"
+	hello = "parsegate bench 2\n"
 	// answerPatience bounds each exchange.
 	answerPatience = 10 * time.Second
 )

@@ -75,11 +75,11 @@ func openSenders(method Method, port Port, station Station, queues int, frames t
 	s := &senders{port: port, frames: frames}
 	err := port.do(func() error {
 		for queue := range queues {
-			opened, err := openSender(method, station, queue, frames)
+			sender, err := openSender(method, station, queue, frames)
 			if err != nil {
 				return err
 			}
-			s.queues = append(s.queues, opened)
+			s.queues = append(s.queues, sender)
 		}
 		return nil
 	})
@@ -87,8 +87,12 @@ func openSenders(method Method, port Port, station Station, queues int, frames t
 		s.close()
 		return nil, err
 	}
+	opened(method)
 	return s, nil
 }
+
+// opened is where a test does what a driver might.
+var opened = func(Method) {}
 
 func (s *senders) close() {
 	for _, queue := range s.queues {

@@ -13,3 +13,5 @@ func openSender(Method, Station, int, traffic.Frames) (sender, error) {
 }
 
 func onCPU(int, func() error) error { return errors.ErrUnsupported }
+
+func (Port) carrierChanges() (uint32, error) { return 0, errors.ErrUnsupported }

@@ -87,7 +87,7 @@ func (l *Load) Run(ctx context.Context, rate uint64, duration time.Duration) (*T
 		return nil, fmt.Errorf("a trial has up to %d frames a second, and lasts more than no time and up to %v",
 			MaxRate, MaxDuration)
 	}
-	trial, sent, err := l.link.exchange(ctx, l.senders, rate, duration)
+	trial, sent, err := l.link.steadyExchange(ctx, l.senders, rate, duration)
 	if err != nil {
 		return nil, err
 	}

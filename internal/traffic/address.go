@@ -37,7 +37,14 @@ type Route struct {
 	From, To Host
 	// MTU bounds what follows the Ethernet header and one VLAN tag.
 	MTU int
+	// Marked ends each frame with Mark. A frame whose headers leave no room for it does not fit its size,
+	// or grows if it is to keep its length.
+	Marked bool
 }
+
+// Mark tells test frames from a port's other traffic. Their addresses cannot: a network may let a port
+// send only from its own, and may rewrite them on the way. Any four bytes would do that are rare in payloads.
+const Mark = "pg\xb5\xe7"
 
 // RFC 2544, appendix C.2.2, keeps 198.18.0.0/15 for benchmarks.
 var (
@@ -47,7 +54,11 @@ var (
 
 // TestRun is the route for frames that reach no device.
 func TestRun() Route {
-	return Route{Host{[6]byte{2, 5: 1}, BenchmarkSender}, Host{[6]byte{2, 5: 2}, BenchmarkReceiver}, int(MaxSize)}
+	return Route{
+		From: Host{[6]byte{2, 5: 1}, BenchmarkSender},
+		To:   Host{[6]byte{2, 5: 2}, BenchmarkReceiver},
+		MTU:  int(MaxSize),
+	}
 }
 
 // Address makes a long shuffled cycle of frames of the given size, with the headers of the source
@@ -66,7 +77,7 @@ func (r Route) Address(source Frames, size Size) (frames Frames, leftOut int, er
 		key := size.length(index, 0)
 		if len(waiting[key]) == 0 {
 			fitting := slices.DeleteFunc(slices.Clone(shapes), func(s *shape) bool {
-				return !r.fits(s, size.length(index, s.length))
+				return !r.fits(s, size.length(index, max(s.length, r.least(s))))
 			})
 			if len(fitting) == 0 {
 				const none = "no frame has headers that fit the size and a length that fits the MTU"
@@ -80,10 +91,23 @@ func (r Route) Address(source Frames, size Size) (frames Frames, leftOut int, er
 		}
 		s := waiting[key][0]
 		waiting[key] = waiting[key][1:]
-		frames = append(frames, r.fill(s, size.length(index, s.length)))
+		frames = append(frames, r.fill(s, size.length(index, max(s.length, r.least(s)))))
 	}
 	random.Shuffle(len(frames), func(i, j int) { frames[i], frames[j] = frames[j], frames[i] })
 	return frames, len(shapes) - len(usable), nil
+}
+
+// least is the length of the shortest frame with this shape.
+func (r Route) least(s *shape) int {
+	if !r.Marked {
+		return len(s.headers)
+	}
+	// The mark may take a TCP header's urgent pointer, so that a tag and TCP still fit in 64 bytes.
+	const urgentPointer = 2
+	if last := s.layers[len(s.layers)-1]; last.kind == tcp && last.at+tcpHeader == len(s.headers) {
+		return len(s.headers) - urgentPointer + len(Mark)
+	}
+	return len(s.headers) + len(Mark)
 }
 
 func (r Route) fits(s *shape, length int) bool {
@@ -91,7 +115,7 @@ func (r Route) fits(s *shape, length int) bool {
 	if len(s.headers) >= ethernetHeader && binary.BigEndian.Uint16(s.headers[12:]) == etherTypeVLAN {
 		room += vlanTag
 	}
-	return len(s.headers) <= length && length <= min(room, int(MaxSize)-Checksum)
+	return r.least(s) <= length && length <= min(room, int(MaxSize)-Checksum)
 }
 
 // fill edits the shape's own bytes, so that a damaged header stays as damaged as it was captured.
@@ -99,6 +123,9 @@ func (r Route) fits(s *shape, length int) bool {
 func (r Route) fill(s *shape, length int) []byte {
 	filled := make([]byte, length)
 	copy(filled, s.headers)
+	if r.Marked {
+		copy(filled[length-len(Mark):], Mark)
+	}
 	for _, l := range slices.Backward(s.layers) {
 		rest := filled[l.at:]
 		switch l.kind {

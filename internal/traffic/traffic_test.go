@@ -220,3 +220,35 @@ func TestLinkLocalAddress(t *testing.T) {
 		t.Error(text)
 	}
 }
+
+func TestMarkTakesOnlyWhatHeadersLeave(t *testing.T) {
+	const ipv4TCP = "0800" + "450000280000000040060000c0000201c0000202" + "1234005000000001000000015010ffff00000000"
+	route := TestRun()
+	route.Marked = true
+	for _, test := range []struct {
+		tags string
+		size Size
+		// length is zero if the frame does not fit.
+		length int
+	}{
+		{"", 64, 60},
+		{"81000005", 64, 60},
+		{"88a8000581000005", 64, 0},
+		{"88a8000581000005", AsTheyAre, 64},
+		{"", 1518, 1514},
+	} {
+		source, _ := hex.DecodeString("020000000009020000000008" + test.tags + ipv4TCP)
+		frames, _, err := route.Address(Frames{source}, test.size)
+		if (err != nil) != (test.length == 0) {
+			t.Fatalf("%+v: %v", test, err)
+		}
+		if err != nil {
+			continue
+		}
+		checkAddresses(t, test.tags, frames[:1])
+		tcp, _ := gopacket.NewPacket(frames[0], layers.LayerTypeEthernet, gopacket.NoCopy).TransportLayer().(*layers.TCP)
+		if len(frames[0]) != test.length || !bytes.HasSuffix(frames[0], []byte(Mark)) || tcp == nil || tcp.Window != 0xffff {
+			t.Errorf("%+v: got %x", test, frames[0])
+		}
+	}
+}
