@@ -18,7 +18,7 @@ const module = "github.com/parsegate/parsegate"
 // trustedBase lists the packages that a proof rests on. They may import only each other.
 var trustedBase = []string{
 	"p4/syntax", "p4/types", "p4",
-	"ebpf/object", "ebpf/lift", "ebpf/lift/helper",
+	"ebpf/object", "ebpf/lift", "ebpf/lift/helper", "hw/tcam",
 	"equiv/ir", "equiv/ir/source", "equiv/ir/term",
 	"equiv/claim", "equiv/claim/tags", "equiv/cert", "equiv/summary",
 	"internal/smt", "internal/smt/words", "internal/smt/sat", "internal/smt/z3", "internal/smt/smtlib",

@@ -21,7 +21,8 @@ func checkCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check A B",
 		Short: "Prove two parsers equal, or find a packet on which they differ",
-		Long: `Prove two parsers equal, or find a packet on which they differ. Each is a P4 spec or an XDP object.
+		Long: `Prove two parsers equal, or find a packet on which they differ. Each is a P4 spec, an XDP or TC object,
+or a parse graph or TCAM table of parser-gen's.
 
 --parser, --program, --at and --record apply to both; given twice, to A and then to B.`,
 		Example: `  parsegate check old.p4 new.p4 --all

@@ -109,7 +109,7 @@ func (l *loadFlags) each(count int) (all []parsegate.LoadOptions, err error) {
 
 // refuseUnused refuses flags that would otherwise be ignored.
 func (l *loadFlags) refuseUnused(parsers ...*parsegate.Parser) error {
-	isSpec := func(p *parsegate.Parser) bool { return !p.IsObject() }
+	isSpec := func(p *parsegate.Parser) bool { return p.Input().NeedSpec() == nil }
 	isObject := func(p *parsegate.Parser) bool { return p.IsObject() }
 	if name := firstGiven(l.cmd, specFlagNames...); name != "" && !slices.ContainsFunc(parsers, isSpec) {
 		return fmt.Errorf("--%s applies to a P4 spec, and there is none", name)

@@ -39,6 +39,9 @@ one byte short of each extraction. It then lists the states and transitions that
 			if err != nil {
 				return err
 			}
+			if err := spec.Input().NeedSpecOrObject(); err != nil {
+				return err
+			}
 			if spec.IsObject() {
 				return fmt.Errorf("%s: this is an object; gen needs a P4 spec", args[0])
 			}

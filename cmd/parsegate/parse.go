@@ -39,25 +39,25 @@ which is a pcap or pcapng file, or - for standard input. A reject is a result, n
 			if err != nil {
 				return err
 			}
-			machine, err := spec.Interpreter(trace)
+			run, err := packetRunnerFor(spec, trace)
 			if err != nil {
 				return err
 			}
 			c.noteZeroInputs(spec)
 			if len(args) == 1 && len(packets) == 0 {
-				c.notef("%s: the parser %s is valid; give a capture or --hex to run packets through it",
-					args[0], spec.Program().Parser)
+				name := strings.TrimSpace("the parser " + spec.Input().ParserName())
+				c.notef("%s: %s is valid; give a capture or --hex to run packets through it", args[0], name)
 			}
 			buffer := bufio.NewWriter(c.out)
 			p := packetPrinter{
 				console:      &console{in: c.in, out: buffer, log: c.log, json: c.json, verbatim: true},
-				machine:      machine,
+				run:          run,
 				spec:         args[0],
 				showProgress: !terminal.Is(c.out),
 			}
 			err = p.printAll(packets, args[1:])
 			c.noteFailure(buffer.Flush())
-			return spec.Program().Explain(err)
+			return spec.Input().Explain(err)
 		},
 	}
 	cmd.Flags().StringArrayVar(&hexes, "hex", nil,
@@ -81,8 +81,8 @@ func decodePackets(hexes []string) (packets [][]byte, err error) {
 
 type packetPrinter struct {
 	*console
-	machine *interp.Interpreter
-	spec    string
+	run  packetRunner
+	spec string
 	// showProgress is false if the results themselves scroll by on a terminal.
 	showProgress bool
 }
@@ -134,7 +134,7 @@ func (p *packetPrinter) printCapture(path string) error {
 }
 
 func (p *packetPrinter) print(packet capture.Packet) error {
-	result, err := p.machine.Run(packet.Data)
+	result, err := p.run(packet.Data)
 	if err != nil {
 		return fmt.Errorf("%w (packet %d)", err, packet.Number)
 	}
@@ -149,11 +149,11 @@ func (p *packetPrinter) print(packet capture.Packet) error {
 		interp.Report
 		Truncated bool `json:"truncated,omitempty"`
 		Synthetic bool `json:"synthetic_header,omitempty"`
-	}{currentVersion, p.spec, packet.Number, result.Report(), packet.Truncated, packet.Synthetic})
+	}{currentVersion, p.spec, packet.Number, result.Report, packet.Truncated, packet.Synthetic})
 	return nil
 }
 
-func (p *packetPrinter) printText(packet capture.Packet, result *interp.Result) {
+func (p *packetPrinter) printText(packet capture.Packet, result parsedPacket) {
 	p.printf("packet %d (%d bytes", packet.Number, len(packet.Data))
 	if packet.Truncated {
 		p.printf(", cut from %d", packet.WireLength)
@@ -161,10 +161,10 @@ func (p *packetPrinter) printText(packet capture.Packet, result *interp.Result) 
 	if packet.Synthetic {
 		p.printf(", synthetic Ethernet header")
 	}
-	if result.Accepted {
+	if result.Parsed != nil {
 		p.printf("): accept, %d bits consumed\n", result.ConsumedBits)
 	} else {
-		p.printf("): %s at %s\n", strings.TrimSpace("reject "+result.Error), result.Pos)
+		p.printf("): %s at %s\n", result.ending(), result.end)
 	}
 	if len(result.Path) > 0 {
 		states := make([]string, len(result.Path))
@@ -176,8 +176,8 @@ func (p *packetPrinter) printText(packet capture.Packet, result *interp.Result) 
 	for _, pos := range result.UnspecifiedReads {
 		p.printf("  an unspecified value was read, as zero, at %s\n", pos)
 	}
-	if result.Accepted {
-		p.printFields(result.Parsed())
+	if result.Parsed != nil {
+		p.printFields(result.Parsed)
 	}
 }
 

@@ -27,7 +27,7 @@ type testKey struct{}
 //	cut FROM TO BYTES       copy the start of a file
 //	need kernel|TOOL        skip without it, or fail in CI
 //
-// It also has the conditions [kernel] and [z3], and the directories $BASELINES, $CASES and $INTEROP.
+// It also has the conditions [kernel] and [z3], and the directories $BASELINES, $CASES, $INTEROP and $TCAM.
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script",
@@ -35,6 +35,7 @@ func TestScripts(t *testing.T) {
 			env.Values[testKey{}] = env.T()
 			env.Setenv("BASELINES", testenv.Testdata(t, "baselines"))
 			env.Setenv("INTEROP", testenv.Root(t, "examples", "interop"))
+			env.Setenv("TCAM", testenv.Root(t, "examples", "tcam"))
 			env.Setenv("CASES", testenv.Testdata(t, "cases"))
 			return nil
 		},

@@ -80,6 +80,9 @@ func showIR(p *parsegate.Parser, result *shown) error {
 
 // showBytecode lists an object without lifting it, so it also serves one that the checker refuses.
 func showBytecode(p *parsegate.Parser, result *shown) error {
+	if err := p.Input().NeedSpecOrObject(); err != nil {
+		return err
+	}
 	if p.Object() == nil {
 		return fmt.Errorf("%s: a spec has no bytecode; show the object that 'parsegate build' makes of it", p.Name())
 	}

@@ -75,9 +75,9 @@ func (p *Parser) Object() []byte { return p.input.Object() }
 // Automaton lowers a spec or lifts an object.
 func (p *Parser) Automaton() (*ir.Automaton, error) { return p.input.Automaton() }
 
-// Program is the typed parser of a spec, or nil for an object.
+// Program is the typed parser of a spec, or else nil.
 func (p *Parser) Program() *types.Program {
-	if p.IsObject() {
+	if p.spec() == nil {
 		return nil
 	}
 	return p.spec().Program
@@ -85,7 +85,7 @@ func (p *Parser) Program() *types.Program {
 
 // Settings are the inputs of a spec that LoadOptions.Set fixed.
 func (p *Parser) Settings() types.Settings {
-	if p.IsObject() {
+	if p.spec() == nil {
 		return types.Settings{}
 	}
 	return p.spec().Settings

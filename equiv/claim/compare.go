@@ -66,7 +66,9 @@ type comparison struct {
 	Export []string
 	// MaxFrame is the longest frame, if a side is an object.
 	MaxFrame int
-	Sides    [2]operand
+	// GraphAndTable says that one side is a parse graph, and the other a TCAM table.
+	GraphAndTable bool
+	Sides         [2]operand
 }
 
 // operand is what a comparison needs to know of a side beyond its automaton.
@@ -139,6 +141,9 @@ func (c *Claim) compare(asked comparison) (Scope, error) {
 func (k *comparer) compareSpecs() error {
 	if k.MaxFrame != 0 {
 		return fmt.Errorf("%s applies to objects; two specs are compared on packets of every length", option.MaxFrame)
+	}
+	if k.GraphAndTable {
+		return k.compareGraphAndTable()
 	}
 	k.CompareReasons, k.CompareLength = k.Errors, k.Level != CompareVerdict
 	k.state(true, "verdict on packets of every length")

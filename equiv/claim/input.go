@@ -14,6 +14,7 @@ import (
 	"github.com/parsegate/parsegate/ebpf/lift"
 	"github.com/parsegate/parsegate/ebpf/object"
 	"github.com/parsegate/parsegate/equiv/ir"
+	"github.com/parsegate/parsegate/hw/tcam"
 	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/internal/option"
 	"github.com/parsegate/parsegate/p4/types"
@@ -42,9 +43,10 @@ type file struct {
 	paths []string
 	// others is a spec's Program.Others.
 	others []string
-	// Either object or program is set, unless the file is a stored automaton. Neither is ever lent.
-	object  *object.Object
-	program func() *types.Program
+	// One of these three is set, unless the file is a stored automaton. None is ever lent.
+	parserGen *tcam.Parser
+	object    *object.Object
+	program   func() *types.Program
 	// spare is the program that loading made, until somebody takes it. Later ones come from reread.
 	spare  atomic.Pointer[types.Program]
 	reread types.Options
@@ -120,6 +122,9 @@ func decode(name string, data []byte, options SpecOptions) (*file, error) {
 		f.paths = []string{name}
 		return f, err
 	}
+	if tcam.Recognises(name, data) {
+		return decodeParserGen(name, data)
+	}
 	f.reread = types.Options{IncludeDirs: options.IncludeDirs, Defines: options.Defines, Parser: options.Parser}
 	program, err := types.LoadSource(name, bytes.Clone(data), f.reread)
 	if err != nil {
@@ -164,6 +169,10 @@ func newInputs(files []*file, options []LoadOptions) ([]*Input, error) {
 			return nil, err
 		}
 		given := options[i].clone()
+		if f.parserGen != nil {
+			inputs[i] = &Input{file: f}
+			continue
+		}
 		if f.object != nil {
 			given.Accept = canonical(given.Accept)
 			inputs[i] = &Input{file: f, options: LoadOptions{ObjectOptions: given.ObjectOptions, Set: set}}
@@ -275,9 +284,29 @@ func (in *Input) Variant() *object.Variant {
 // NeedSpec is an error unless the input is a spec.
 func (in *Input) NeedSpec() error {
 	if in.file.program == nil {
-		return fmt.Errorf("%s: this is an object; a P4 spec is needed here", in.Name())
+		return fmt.Errorf("%s: this is %s; a P4 spec is needed here", in.Name(), in.kind())
 	}
 	return nil
+}
+
+// NeedSpecOrObject is an error if the input is neither.
+func (in *Input) NeedSpecOrObject() error {
+	if in.file.program == nil && !in.IsObject() {
+		return fmt.Errorf("%s: this is %s; a P4 spec or an object is needed here", in.Name(), in.kind())
+	}
+	return nil
+}
+
+// kind names an input that is not a spec.
+func (in *Input) kind() string {
+	switch {
+	case !in.IsParserGen():
+		return "an object"
+	case in.file.parserGen.IsTable():
+		return "a TCAM table"
+	default:
+		return "a parse graph"
+	}
 }
 
 // Explain adds the source line to an error that points into a spec, and returns it.

@@ -9,6 +9,7 @@ import (
 	"github.com/parsegate/parsegate/ebpf/lift"
 	"github.com/parsegate/parsegate/ebpf/object"
 	"github.com/parsegate/parsegate/equiv/ir"
+	"github.com/parsegate/parsegate/hw/tcam"
 	"github.com/parsegate/parsegate/internal/option"
 	"github.com/parsegate/parsegate/p4/types"
 )
@@ -26,6 +27,9 @@ type Role struct {
 	// TC lets it be a TC program.
 	TC bool
 
+	// parserGen is the other side, if that is a parse graph or a TCAM table.
+	parserGen *tcam.Parser
+
 	// The rest is as in lift.Options.
 	program        string
 	describe       func(ir.Subject) bool
@@ -42,8 +46,9 @@ type Reading struct {
 	Object *object.Object
 	Code   *lift.Result
 
-	deployed *lift.Deployed
-	split    bool
+	parserGen *tcam.Parser
+	deployed  *lift.Deployed
+	split     bool
 }
 
 // Automaton lowers a spec or lifts an object.
@@ -57,6 +62,9 @@ func (in *Input) Automaton() (*ir.Automaton, error) {
 
 // Read gives a reading that is the caller's own.
 func (in *Input) Read(role Role) (*Reading, error) {
+	if in.IsParserGen() {
+		return in.readParserGen(role)
+	}
 	if !in.IsObject() {
 		lowered, err := in.Automaton()
 		if err != nil {
@@ -97,6 +105,9 @@ func (r *Reading) copyOf(in *Input) (*Reading, error) {
 
 // read gives the reading that claims are made from. It must not leave this package.
 func (in *Input) read(role Role) (*Reading, error) {
+	if in.IsParserGen() {
+		return in.readParserGen(role)
+	}
 	if in.IsObject() {
 		var rival *object.Object
 		if role.Rival != nil {

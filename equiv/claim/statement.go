@@ -55,6 +55,7 @@ func State(left, right *Input, options ClaimOptions) (*Statement, error) {
 		// A spec says nothing of maps or events, but it does say that the packet is left alone.
 		for side, in := range inputs {
 			roles[side].TC = true
+			roles[side].parserGen = inputs[Side(side).Other()].file.parserGen
 			if in.options.At == "" && !skip.has(IgnorePacket) {
 				roles[side].describe = func(subject ir.Subject) bool { return subject.Kind == ir.Packet }
 			}
@@ -172,8 +173,8 @@ func newDraft(sides [2]*Reading, terms Terms) (*draft, error) {
 	c.Options = terms.JSON()
 	d := &draft{Claim: c, sides: sides, options: terms.ClaimOptions}
 	steps := []func() error{
-		d.addComparison, d.addRecordOnReject, d.addEffects, d.restrictToRealRuns, d.addConditions,
-		d.shareInputs, d.excludeResubmits,
+		d.addComparison, d.relateGraphAndTable, d.addRecordOnReject, d.addEffects, d.restrictToRealRuns,
+		d.addConditions, d.shareInputs, d.excludeResubmits,
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
@@ -193,6 +194,7 @@ func (d *draft) addComparison() (err error) {
 		MaxFrame: d.options.MaxFrame,
 		Sides:    [2]operand{d.sides[Left].operand(d.Terms), d.sides[Right].operand(d.Terms)},
 	}
+	asked.GraphAndTable = d.hasGraphAndTable()
 	if d.options.Deployed {
 		d.Scope, err = d.compareDeployed(asked, d.sides[Right])
 	} else {
@@ -209,6 +211,8 @@ func (r *Reading) operand(b *term.Builder) operand {
 			kind = "TC"
 		}
 		return operand{Kind: kind, Split: r.split, Layout: r.Code.Layout, IsKey: r.Options.At != "", Build: r.Object.Build}
+	case r.parserGen != nil:
+		return parserGenOperand()
 	case r.Spec == nil:
 		return operand{}
 	}

@@ -63,9 +63,11 @@ type Run struct {
 	Memories *term.Memories
 	// ConsumedBits is zero for bytecode.
 	ConsumedBits uint64
-	// Spans and Writes are filled only if the Runner's KeepSpans is set.
-	Spans  []Span
-	Writes []Written
+	// The rest is filled only if the Runner's KeepSpans is set. Cursors has the cursor on entry to each step,
+	// if there is one.
+	Cursors []uint64
+	Spans   []Span
+	Writes  []Written
 }
 
 // Runner runs one automaton, on one goroutine at a time.
@@ -124,6 +126,9 @@ func (r *Runner) step(node *Node) {
 	edge := 0
 	for r.eval.Value(node.Edges[edge].Guard) == 0 {
 		edge++
+	}
+	if r.KeepSpans && r.automaton.Consumes() {
+		run.Cursors = append(run.Cursors, run.Registers[r.automaton.Cursor])
 	}
 	if r.KeepSpans {
 		for _, field := range node.Fields {

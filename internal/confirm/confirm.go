@@ -54,6 +54,9 @@ func (r *Replay) Confirm() (how string, err error) {
 	if r.side.Code != nil {
 		return r.inKernel()
 	}
+	if r.side.Spec == nil {
+		return "as automata", nil
+	}
 	return r.inInterpreter()
 }
 
@@ -61,6 +64,9 @@ func (r *Replay) Confirm() (how string, err error) {
 func (r *Replay) Needs() []string {
 	if r.side.Code != nil {
 		return evidence.Needs(r.side, r.environment(), r.witness.Packet)
+	}
+	if r.side.Spec == nil {
+		return nil
 	}
 	return r.specNeeds()
 }

@@ -52,7 +52,11 @@ func (l Lines) raw(pos diag.Pos) string { return l.text[diag.Pos{File: pos.File,
 // At gives the line that pos points into, fit to print, or "".
 func (l Lines) At(pos diag.Pos) string { return Printable(l.raw(pos)) }
 
-var selectCase = regexp.MustCompile(`^([^;{}]+?)\s*:\s*\w+\s*;`)
+var (
+	selectCase = regexp.MustCompile(`^([^;{}]+?)\s*:\s*\w+\s*;`)
+	// mapCase is a value in a map of a parse graph.
+	mapCase = regexp.MustCompile(`^(\d\w*|b[01x]+)(?:\s*,\s*\w+)*\s*:\s*[A-Za-z][\w-]*\s*(?:[,}#]|$)`)
+)
 
 // Case gives the keyset of the select case that starts at pos, or "".
 func (l Lines) Case(pos diag.Pos) string {
@@ -62,6 +66,9 @@ func (l Lines) Case(pos diag.Pos) string {
 	}
 	if match := selectCase.FindStringSubmatch(line[pos.Column-1:]); match != nil && strings.Count(match[1], "?") == 0 {
 		return Printable(match[1])
+	}
+	if match := mapCase.FindStringSubmatch(line[pos.Column-1:]); match != nil {
+		return match[1]
 	}
 	return ""
 }

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,6 +18,11 @@ func (o *PrepareOptions) handsOn() bool { return o.Next != nil || o.NextSlot || 
 
 // validate refuses options that would be ignored, or that contradict each other.
 func (o *PrepareOptions) validate(parser *check.Parser) error {
+	for _, given := range []*check.Parser{parser, cmp.Or(o.Reference, parser)} {
+		if err := given.Input().NeedSpecOrObject(); err != nil {
+			return err
+		}
+	}
 	adjustsComparison := o.Compare != claim.CompareFields || o.Errors || len(o.Pair) > 0
 	needsCompiler := o.handsOn() || o.SampleEvery != 0
 	switch {

@@ -52,6 +52,9 @@ func (s *Stage) describe(maxFrame int) {
 
 // read gives an input as one stage. An object that is not the last accepts what it sends on.
 func (q Question) read(index int, sends bool) (*Stage, error) {
+	if err := q.inputs[index].NeedSpecOrObject(); err != nil {
+		return nil, err
+	}
 	input, err := q.inputs[index].FromLink()
 	if err != nil {
 		return nil, err
