@@ -25,7 +25,11 @@ const (
 // that does not succeed it tries plainer code. The outcome Fails means that the spec's result
 // depends on an unspecified value, or else that the compiler is at fault.
 func Build(ctx context.Context, spec *Parser, options BuildOptions) (*BuildResult, error) {
-	order := claim.Order{Export: options.Export, MaxFrame: options.MaxFrame}
+	live, err := build.LiveSets(spec, options.Live)
+	if err != nil {
+		return nil, err
+	}
+	order := claim.Order{Export: options.Export, MaxFrame: options.MaxFrame, Live: live}
 	if options.Target == NFP {
 		order = order.Offloaded()
 	}

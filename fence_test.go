@@ -17,7 +17,7 @@ const module = "github.com/parsegate/parsegate"
 
 // trustedBase lists the packages that a proof rests on. They may import only each other.
 var trustedBase = []string{
-	"p4/syntax", "p4/types", "p4",
+	"p4/syntax", "p4/valueset", "p4/types", "p4",
 	"ebpf/object", "ebpf/lift", "ebpf/lift/helper", "hw/tcam",
 	"equiv/ir", "equiv/ir/source", "equiv/ir/term",
 	"equiv/claim", "equiv/claim/tags", "equiv/cert", "equiv/summary",
@@ -93,7 +93,8 @@ func TestIRStandsAlone(t *testing.T) {
 
 // The interpreter can expose faults of the lowering only if it shares nothing with it.
 func TestInterpreterStandsApart(t *testing.T) {
-	dependsOnlyOn(t, "p4/interp", "p4/syntax", "p4/types", "internal/diag", "internal/option", "equiv/ir/source")
+	dependsOnlyOn(t, "p4/interp",
+		"p4/syntax", "p4/valueset", "p4/types", "internal/diag", "internal/option", "equiv/ir/source")
 }
 
 func TestNothingBelowImportsTheRoot(t *testing.T) {

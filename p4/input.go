@@ -3,11 +3,11 @@ package p4
 import (
 	"fmt"
 	"hash/fnv"
-	"strconv"
-	"strings"
+	"slices"
 
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/p4/types"
+	"github.com/parsegate/parsegate/p4/valueset"
 )
 
 // InputLimbs gives the value that Lower gives an architecture input, in the shape of
@@ -57,24 +57,27 @@ func limbName(name string, width, low int) string {
 
 // isMember is the condition that keys are in a value set. An open set is an unknown predicate.
 func (l *lowering) isMember(set *types.ValueSet, keys []term.Wide) *term.Term {
-	b, w := l.terms, l.terms.Wide()
-	members, fixed := l.options.Settings.ValueSets[set.Name]
-	if !fixed && l.options.OpenInputs && set.Size > 0 {
-		var widths []string
-		var limbs []*term.Term
-		for _, key := range keys {
-			widths = append(widths, strconv.Itoa(key.Width()))
-			limbs = append(limbs, key...)
-		}
-		return b.Apply(fmt.Sprintf("value_set %s(%s)", set.Name, strings.Join(widths, ",")), 1, limbs...)
+	b := l.terms
+	entries, fixed := l.options.Settings.ValueSets[set.Name]
+	if !fixed && l.options.LeavesOpen(set.Name) && set.Size > 0 {
+		return b.Apply(set.Declared().Symbol(), 1, slices.Concat(keys...)...)
 	}
-	hits := make([]*term.Term, len(members))
-	for i, member := range members {
-		equal := make([]*term.Term, len(keys))
+	hits := make([]*term.Term, len(entries))
+	for i, entry := range entries {
+		matches := make([]*term.Term, len(keys))
 		for field, key := range keys {
-			equal[field] = w.Eq(key, w.Const(member[field], key.Width()))
+			matches[field] = l.isWithin(key, entry[field], set.Fields[field].Type.Signed)
 		}
-		hits[i] = b.And(equal...)
+		hits[i] = b.And(matches...)
 	}
 	return b.Or(hits...)
+}
+
+func (l *lowering) isWithin(key term.Wide, pattern valueset.Pattern, signed bool) *term.Term {
+	w := l.terms.Wide()
+	a, b := w.Const(pattern.A.Int(), key.Width()), w.Const(pattern.B.Int(), key.Width())
+	if pattern.IsRange {
+		return l.terms.And(w.Le(a, key, signed), w.Le(key, b, signed))
+	}
+	return w.Eq(w.And(key, b), a)
 }

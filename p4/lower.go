@@ -54,7 +54,12 @@ type Options struct {
 	Settings types.Settings
 	// OpenInputs leaves whatever Settings does not fix unknown. Otherwise it is zero or empty.
 	OpenInputs bool
+	// OpenSets names value sets that are unknown even without OpenInputs.
+	OpenSets []string
 }
+
+// LeavesOpen reports whether a value set is unknown if Settings does not fix it.
+func (o Options) LeavesOpen(set string) bool { return o.OpenInputs || slices.Contains(o.OpenSets, set) }
 
 // Lower gives the automaton of a parser. A loop that makes no progress is a *diag.Error, and a
 // parser too large to lower a *diag.LimitError. A statement that has no meaning here becomes an

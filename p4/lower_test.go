@@ -13,6 +13,7 @@ import (
 	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/internal/testenv"
 	"github.com/parsegate/parsegate/p4/types"
+	"github.com/parsegate/parsegate/p4/valueset"
 )
 
 func loadText(t testing.TB, text string) *types.Program {
@@ -237,7 +238,8 @@ func TestInputs(t *testing.T) {
 	setHas7 := func(name string, args []uint64) uint64 {
 		return map[string]uint64{"value_set chosen(8)[7]": 1}[fmt.Sprint(name, args)]
 	}
-	fixedSet := types.Settings{ValueSets: map[string][][]*big.Int{"chosen": {{big.NewInt(6)}, {big.NewInt(7)}}}}
+	sixAndSeven := []valueset.Entry{{{A: "\x06", B: "\xff"}}, {{A: "\x07", B: "\xff"}}}
+	fixedSet := types.Settings{ValueSets: map[string][]valueset.Entry{"chosen": sixAndSeven}}
 	fixedPort := types.Settings{Inputs: map[string]*big.Int{port: big.NewInt(3)}}
 	for i, test := range []struct {
 		options Options

@@ -44,6 +44,7 @@ Nothing is written unless the proof holds.`,
 	flags.StringSliceVar(&b.options.Export, "export", nil,
 		"put only the outputs within `PATHS` in the record, or none (default all)")
 	addMaxFrameFlag(cmd, &b.options.MaxFrame)
+	flags.StringSliceVar(&b.options.Live, "live", nil, "keep the value sets called `NAMES` in maps")
 	flags.StringVar(&b.profile, "profile", "", "lay the code out for the traffic in `CAPTURE`")
 	flags.TextVar(&b.options.Target, "target", parsegate.Kernel,
 		"build for `kernel|nfp`; nfp is Netronome's offload, with counters and no record")

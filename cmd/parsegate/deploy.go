@@ -91,6 +91,8 @@ func (d *deployJob) addFlags(cmd *cobra.Command) {
 	flags.BoolVar(&d.options.Metadata, "metadata", false, "put the record in XDP metadata, for TC and AF_XDP readers")
 	flags.StringSliceVar(&d.options.Export, "export", nil,
 		"put the outputs within `PATHS` in the record (default all with --next or --metadata, else none)")
+	flags.StringVar(&d.options.CountBy, "count-by", "",
+		"count accepted packets and bytes for each value of `OUTPUT`, which has up to 16 bits")
 	flags.IntVar(&d.options.SampleEvery, "sample", 0,
 		fmt.Sprintf("sample one reject in `N`, a power of two; 0 is none (default %d)", parsegate.DefaultSampleEvery))
 	addMaxFrameFlag(cmd, &d.options.MaxFrame)

@@ -223,6 +223,7 @@ func printCounters(c *console, status, earlier *deploy.Status, seconds float64) 
 	for _, reason := range slices.Sorted(maps.Keys(now.Rejected)) {
 		line("", now.Rejected[reason], before.Rejected[reason], reason)
 	}
+	printClasses(c, now, &before, seconds)
 }
 
 func (s *statusJob) serve(c *console) error {

@@ -38,6 +38,7 @@ var flagOf = map[option.Name]string{
 
 	option.BuildExport:   "--export",
 	option.BuildMaxFrame: "--max-frame",
+	option.Live:          "--live",
 	option.Profile:       "--profile",
 	option.Target:        "--target",
 
@@ -54,6 +55,7 @@ var flagOf = map[option.Name]string{
 	option.Next:           "--next",
 	option.Metadata:       "--metadata",
 	option.SampleEvery:    "--sample",
+	option.CountBy:        "--count-by",
 	option.ConfirmWithin:  "--confirm-within",
 	option.AllowLoss:      "--allow-loss",
 	option.Device:         "--dev",

@@ -28,6 +28,8 @@ type Options struct {
 	// MaxFrame is the longest frame that the proof covers. The default is 9216 bytes.
 	MaxFrame int
 	Target   Target
+	// Live names value sets whose contents are to lie in maps. The proof then covers every content.
+	Live []string
 	// Profile holds typical frames. The code is laid out to favour their paths.
 	Profile [][]byte
 	// Rewrite, if set, is a pass of the caller's own. The proof is about the bytes that it returns.
@@ -60,11 +62,11 @@ func Variant(ctx context.Context, spec *check.Parser, variant *object.Variant, o
 	if err := spec.Input().NeedSpec(); err != nil {
 		return nil, err
 	}
-	order, err := options.order(variant)
+	order, err := options.order(spec, variant)
 	if err != nil {
 		return nil, err
 	}
-	input, defaulted := spec.Input().ZeroInputs()
+	input, defaulted := spec.Input().WithLiveSets(order.Live).ZeroInputs()
 	lowered, err := input.Automaton()
 	if err != nil {
 		return limitAsResult(err)
@@ -74,8 +76,12 @@ func Variant(ctx context.Context, spec *check.Parser, variant *object.Variant, o
 		Unspecified: input.Options().Unspecified.String(),
 		Settings:    input.InputValues(),
 		Defaulted:   defaulted,
+		Live:        order.Live,
 		Variant:     order.Variant,
 	}}
+	for _, set := range order.Live {
+		delete(b.record.Settings, set.Name)
+	}
 	built, err := b.tryStyles(ctx)
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/parsegate/parsegate/ebpf/bindings"
 	"github.com/parsegate/parsegate/ebpf/object"
+	"github.com/parsegate/parsegate/equiv/check"
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/hw/nfp"
 	"github.com/parsegate/parsegate/internal/diag"
@@ -41,9 +42,18 @@ func (t *Target) UnmarshalText(name []byte) error {
 }
 
 // order gives what is to be built, with all that the target implies.
-func (o Options) order(variant *object.Variant) (claim.Order, error) {
+func (o Options) order(spec *check.Parser, variant *object.Variant) (claim.Order, error) {
 	order := claim.Order{Export: o.Export, MaxFrame: cmp.Or(o.MaxFrame, claim.DefaultMaxFrame), Variant: variant}
+	var err error
+	order.Live, err = LiveSets(spec, o.Live)
+	if err != nil {
+		return order, err
+	}
 	if o.Target == NFP {
+		if len(o.Live) > 0 || variant != nil && variant.CountBy != nil {
+			return order, errors.New("an offloaded parser has no live sets and no classes: " +
+				"the kernel offloads only plain array and hash maps")
+		}
 		if claim.ExportsAny(o.Export) {
 			return order, fmt.Errorf("%s does not fit %s: a record needs a per-CPU map, "+
 				"and the kernel offloads only plain array and hash maps",

@@ -69,7 +69,8 @@ func Compile(a *ir.Automaton, options Options) (*Result, error) {
 		deployed.Reasons = variant.Reasons(a)
 		options.Build.Variant = deployed
 		refusal := variant.Check(*deployed, layout.Size)
-		if err := errors.Join(refusal, variant.AddFlag(a, layout, *deployed)); err != nil {
+		err := errors.Join(refusal, variant.AddFlag(a, layout, *deployed), variant.AddClass(a, layout, *deployed))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -85,7 +86,7 @@ func Compile(a *ir.Automaton, options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	file := elffile.File{Name: programName(options.Build.Parser), Code: code, Sources: a.Sources, Build: options.Build}
+	file := elffile.File{Name: programName(options.Build), Code: code, Sources: a.Sources, Build: options.Build}
 	if layout.Type != nil {
 		file.Maps = []elffile.Map{{Name: object.RecordMap, Type: ebpf.PerCPUArray, Entries: 1, Value: layout.Type}}
 	}
@@ -95,6 +96,7 @@ func Compile(a *ir.Automaton, options Options) (*Result, error) {
 		}
 		file.Maps = append(file.Maps, variant.Maps(*deployed)...)
 	}
+	file.Maps = append(file.Maps, liveMaps(options.Build)...)
 	file.Build.Version = object.BuildVersion
 	file.Build.Exports, file.Build.Root = layout.Exports, layout.Root
 	data, err := file.Bytes()
@@ -120,7 +122,7 @@ func optimise(a *ir.Automaton, layout *record.Record, options Options, observe o
 		// The first reason is PacketTooShort, which a plain reject stands for.
 		reported = options.Build.Variant.Reasons[1:]
 	}
-	program, err := flow.New(a, layout.Cells, maxFrame, reported)
+	program, err := flow.New(a, layout.Cells, maxFrame, reported, options.Build.Live)
 	if err != nil {
 		return nil, err
 	}
@@ -141,10 +143,13 @@ func optimise(a *ir.Automaton, layout *record.Record, options Options, observe o
 var identifier = regexp.MustCompile(`^[A-Za-z_]\w{0,99}$`)
 
 // programName gives the parser's name if the kernel takes it and it is not a map's.
-func programName(parser string) string {
-	mapNames := []string{object.RecordMap, object.CountersMap, object.SamplesMap, object.NextMap}
-	if identifier.MatchString(parser) && !slices.Contains(mapNames, parser) {
-		return parser
+func programName(build object.Build) string {
+	mapNames := []string{object.RecordMap, object.CountersMap, object.SamplesMap, object.NextMap, object.ClassesMap}
+	for _, m := range liveMaps(build) {
+		mapNames = append(mapNames, m.Name)
+	}
+	if identifier.MatchString(build.Parser) && !slices.Contains(mapNames, build.Parser) {
+		return build.Parser
 	}
 	return "parser"
 }

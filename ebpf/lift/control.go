@@ -63,6 +63,7 @@ func (m *machine) start() {
 	m.startContext()
 	m.startCells()
 	m.startMaps()
+	m.startLiveSets()
 	m.startKernel()
 	if slices.ContainsFunc(m.code, object.Instruction.IsMayGoto) {
 		m.set(m.location(mayGotosName), number(m.number(0)))

@@ -27,6 +27,8 @@ type Deployed struct {
 	// HasRoom says that the driver grants a request for metadata, HasMetadata that the packet leaves
 	// with some, and MetadataIsRecord that it is a copy of the record.
 	HasRoom, HasMetadata, MetadataIsRecord *term.Term
+	// Packets and Bytes are what it added to the tally of a class.
+	Packets, Bytes Tallied
 }
 
 // The locations that only a deployed variant has.
@@ -47,6 +49,8 @@ func LiftDeployed(o *object.Object) (*Result, *Deployed, error) {
 	facts := a.Outputs[last].Value
 	a.Outputs = a.Outputs[:last]
 	deployed := &Deployed{Counted: facts[0], NextIsSet: facts[1], HasRoom: facts[2], HasMetadata: facts[3], MetadataIsRecord: facts[4]}
+	tallies := facts[len(facts)-2*tallyWords:]
+	deployed.Packets, deployed.Bytes = Tallied{tallies[0], tallies[1]}, Tallied{tallies[2], tallies[3]}
 	if result.Layout != nil {
 		flag := slices.IndexFunc(result.Layout.Members, func(m object.Member) bool { return m.Path == object.AcceptedMember && m.Width == 8 })
 		if flag < 0 {
@@ -69,7 +73,7 @@ func (l *lifter) checkDeployedMaps() error {
 	case record != nil && record.Type != ebpf.PerCPUArray:
 		return errors.New("its record is not in a per-CPU array")
 	}
-	return nil
+	return l.checkClassesMap()
 }
 
 // deployedFacts carries the terms of Deployed through assembly, as one more output.
@@ -86,13 +90,15 @@ func (l *lifter) deployedFacts() ir.Output {
 			same = b.And(same, b.Eq(b.Slice(register(cell), 0, width), b.Slice(register(l.recordRegion().cells[i]), 0, width)))
 		}
 	}
-	return ir.Output{Value: []*term.Term{register(l.location(countedName)), nextIsSet, l.hasRoom(),
-		b.Ne(register(l.location(metadataName)), l.number(0)), same}}
+	facts := []*term.Term{register(l.location(countedName)), nextIsSet, l.hasRoom(),
+		b.Ne(register(l.location(metadataName)), l.number(0)), same}
+	return ir.Output{Value: append(facts, l.tallyFacts()...)}
 }
 
 func (m *machine) startDeployed() {
 	m.set(m.location(countedName), number(m.number(0)))
 	m.set(m.location(metadataName), number(m.number(0)))
+	m.startTallies()
 }
 
 func (m *machine) isCounter(r *region) bool {

@@ -139,6 +139,7 @@ func (r *Result) Environment(unknowns []Unknown) Environment {
 			env.Surroundings = append(env.Surroundings, r.surrounding(u, means.name))
 		}
 	}
+	r.addLists(&env, unknowns)
 	isDefault := map[string]bool{}
 	for _, u := range unknowns {
 		if means := r.meanings[u.Name]; means.kind == globalDefault && u.Value != 0 {

@@ -171,6 +171,9 @@ func lift(o *object.Object, options Options, deployed bool) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := o.CheckLiveSets(); err != nil {
+		return nil, diag.Errorf(diag.Pos{File: o.Name}, "%v", err)
+	}
 	l := newLifter(o, program, s)
 	if l.deployed = deployed; deployed {
 		if err := l.checkDeployedMaps(); err != nil {

@@ -201,6 +201,9 @@ func (m *machine) capacity(table *region) *term.Term {
 
 // wasPresent is the condition that a map had an entry for a key when the run began.
 func (l *lifter) wasPresent(h *home, key []*term.Term) *term.Term {
+	if set := l.liveSet(h); set != nil {
+		return l.wasListed(set, h, key)
+	}
 	if l.isEmpty(h) {
 		return l.b.Bool(false)
 	}
@@ -301,6 +304,7 @@ func (m *machine) lookup() value {
 func (m *machine) lookupIn(table *region) value {
 	null := number(m.number(0))
 	h, key := table.home, m.needKey(table)
+	m.consult(h, key)
 	if hasSockets(h.spec) {
 		m.touch(h)
 		socket := m.kernelObjectOrNull("a socket in "+h.name, append(m.inTable(table, key...), m.kernelAge())...)

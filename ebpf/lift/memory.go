@@ -196,6 +196,8 @@ func (m *machine) poke(pointer value, size int, v value) {
 	switch r := pointer.region; {
 	case m.isCounter(r):
 		m.count(r, size, v)
+	case m.isTally(r):
+		m.tally(r, pointer.bits, size, v)
 	case r.kind == packetRegion:
 		m.storePacket(pointer.bits, size, v)
 	case r.kind == metadataRegion:

@@ -31,6 +31,8 @@ type Build struct {
 	Settings map[string]string `json:"settings,omitempty"`
 	// Defaulted names the settings that were zero or empty only because nothing set them.
 	Defaulted []string `json:"defaulted,omitempty"`
+	// Live lists the value sets whose contents lie in maps.
+	Live []LiveSet `json:"live,omitempty"`
 	// Variant is nil unless the object is a deployed variant.
 	Variant *Variant `json:"variant,omitempty"`
 }

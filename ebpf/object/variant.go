@@ -42,6 +42,8 @@ type Variant struct {
 	// SampleEvery is zero or a power of two. Of each reason, each CPU samples the first SamplesKept
 	// rejects and then one in this many.
 	SampleEvery int `json:"sample_every,omitempty"`
+	// CountBy, if set, also counts each accepted packet in ClassesMap.
+	CountBy *Classes `json:"count_by,omitempty"`
 	// Reasons are the P4 errors that are counted. That of a plain `transition reject` is "".
 	Reasons []string `json:"reasons"`
 }

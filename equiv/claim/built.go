@@ -17,6 +17,8 @@ type Order struct {
 	MaxFrame int
 	// Variant is nil for a plain object. The compiler chooses its Reasons.
 	Variant *object.Variant
+	// Live lists the value sets whose contents are to lie in maps.
+	Live []object.LiveSet
 }
 
 // ExportsAny reports whether a list of exports names some output.
@@ -29,7 +31,7 @@ func (o Order) options() ClaimOptions {
 // StateBuilt makes the claim that an object fills an order. It uses the object's bytes alone, as a
 // later check of the file would. The inputs that the spec leaves open are zero.
 func StateBuilt(spec *Input, name string, objectFile []byte, order Order) (*Statement, error) {
-	spec, _ = spec.ZeroInputs()
+	spec, _ = spec.WithLiveSets(order.Live).ZeroInputs()
 	code, err := LoadBytes(name, objectFile, LoadOptions{})
 	if err != nil {
 		return nil, err
@@ -51,6 +53,9 @@ func (o Order) checkKind(code *Input) error {
 	if !code.IsObject() || code.file.object.Build == nil {
 		return fmt.Errorf("it has no section %s", object.BuildSection)
 	}
+	if !reflect.DeepEqual(code.file.object.LiveSets(), o.Live) {
+		return errors.New("it does not have the live sets that were asked for")
+	}
 	got := code.Variant()
 	if got != nil && o.Variant != nil {
 		got.Reasons = o.Variant.Reasons
@@ -64,7 +69,7 @@ func (o Order) checkKind(code *Input) error {
 // Question gives a test of whether a statement is one that StateBuilt makes of this order and spec,
 // for some object.
 func (o Order) Question(spec *Input) func(*Statement) bool {
-	zeroed, _ := spec.ZeroInputs()
+	zeroed, _ := spec.WithLiveSets(o.Live).ZeroInputs()
 	terms := Terms{ClaimOptions: o.options().normal(true), Left: zeroed.options}.JSON()
 	return func(s *Statement) bool {
 		left, code := s.inputs[Left], s.inputs[Right]

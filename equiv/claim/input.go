@@ -182,7 +182,7 @@ func newInputs(files []*file, options []LoadOptions) ([]*Input, error) {
 		if err != nil {
 			return nil, err
 		}
-		open := (&Spec{Program: f.spare.Load(), Settings: settings}).OpenInputs()
+		open := (&Spec{Program: f.spare.Load(), Settings: settings, Options: given.SpecOptions}).OpenInputs()
 		inputs[i] = newSpecInput(f, LoadOptions{SpecOptions: given.SpecOptions, Set: set}, settings, open)
 	}
 	return inputs, nil
@@ -277,7 +277,7 @@ func (in *Input) Variant() *object.Variant {
 		return nil
 	}
 	variant := *in.file.object.Build.Variant
-	variant.Reasons = slices.Clone(variant.Reasons)
+	variant.Reasons, variant.CountBy = slices.Clone(variant.Reasons), variant.CountBy.Clone()
 	return &variant
 }
 

@@ -70,6 +70,9 @@ func (d *draft) describeObject(side *Reading) {
 			d.notef("%s", assumption)
 		}
 	}
+	if d.sides[Left].Code == nil || d.sides[Right].Code == nil {
+		d.describeLiveSets(side)
+	}
 	for _, other := range d.sides {
 		if lacking := other.Spec.lacks(side.Object.Build); len(lacking) > 0 {
 			d.notef("%s says that it was built with %s", side.Name, strings.Join(lacking, " "))

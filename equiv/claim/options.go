@@ -64,6 +64,7 @@ func (o LoadOptions) clone() LoadOptions {
 	o.Defines = slices.Clone(o.Defines)
 	o.Accept = slices.Clone(o.Accept)
 	o.Set = slices.Clone(o.Set)
+	o.OpenSets = slices.Clone(o.OpenSets)
 	return o
 }
 
@@ -79,6 +80,8 @@ type SpecOptions struct {
 	// ZeroInputs makes the inputs that Set leaves open zero, and the value sets empty. Otherwise
 	// they are unknown, and the same on both sides of a check.
 	ZeroInputs bool `json:"zero_inputs,omitempty"`
+	// OpenSets names value sets that stay unknown even so. A build lists its live sets here.
+	OpenSets []string `json:"open_sets,omitempty"`
 }
 
 // ObjectOptions apply to an object.

@@ -8,6 +8,7 @@ import (
 	"github.com/parsegate/parsegate/equiv/ir"
 	"github.com/parsegate/parsegate/p4"
 	"github.com/parsegate/parsegate/p4/types"
+	"github.com/parsegate/parsegate/p4/valueset"
 )
 
 // Spec is a typed parser with the values of its inputs.
@@ -34,17 +35,15 @@ func (in *Input) spec() *Spec {
 }
 
 func cloneSettings(settings types.Settings) types.Settings {
-	clone := types.Settings{Inputs: map[string]*big.Int{}, ValueSets: map[string][][]*big.Int{}}
+	clone := types.Settings{Inputs: map[string]*big.Int{}, ValueSets: map[string][]valueset.Entry{}}
 	for key, value := range settings.Inputs {
 		clone.Inputs[key] = new(big.Int).Set(value)
 	}
-	for name, members := range settings.ValueSets {
+	for name, entries := range settings.ValueSets {
 		// A set that is fixed as empty is not nil.
-		clone.ValueSets[name] = make([][]*big.Int, len(members))
-		for i, member := range members {
-			for _, field := range member {
-				clone.ValueSets[name][i] = append(clone.ValueSets[name][i], new(big.Int).Set(field))
-			}
+		clone.ValueSets[name] = make([]valueset.Entry, len(entries))
+		for i, entry := range entries {
+			clone.ValueSets[name][i] = slices.Clone(entry)
 		}
 	}
 	return clone
@@ -73,7 +72,8 @@ func (in *Input) Fix(assignments ...string) (*Input, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newSpecInput(in.file, options, settings, (&Spec{Program: program, Settings: settings}).OpenInputs()), nil
+	fixed := &Spec{Program: program, Settings: settings, Options: options.SpecOptions}
+	return newSpecInput(in.file, options, settings, fixed.OpenInputs()), nil
 }
 
 // FromLink gives the spec as it reads frames that come from a link, and so were not resubmitted. An
@@ -121,6 +121,7 @@ func (s *Spec) LowerOptions() p4.Options {
 		Unspecified: p4.Unspecified(s.Options.Unspecified),
 		Settings:    s.Settings,
 		OpenInputs:  !s.Options.ZeroInputs,
+		OpenSets:    s.Options.OpenSets,
 	}
 }
 
@@ -144,7 +145,7 @@ func (s *Spec) UsedInputs() []types.InputLeaf {
 	})
 }
 
-// OpenInputs names the inputs in use and the value sets that the settings leave open.
+// OpenInputs names the inputs in use and the value sets that the settings leave open, other than OpenSets.
 func (s *Spec) OpenInputs() (names []string) {
 	for _, input := range s.UsedInputs() {
 		if s.Settings.Inputs[input.Key] == nil {
@@ -152,7 +153,7 @@ func (s *Spec) OpenInputs() (names []string) {
 		}
 	}
 	for _, set := range s.Program.ValueSets {
-		if s.Settings.ValueSets[set.Name] == nil {
+		if s.Settings.ValueSets[set.Name] == nil && !slices.Contains(s.Options.OpenSets, set.Name) {
 			names = append(names, set.Name)
 		}
 	}
@@ -167,24 +168,14 @@ func (s *Spec) InputValues() map[string]string {
 		values[input.Path] = literal(s.Settings.Inputs[input.Key], input.Ref.Type())
 	}
 	for _, set := range s.Program.ValueSets {
-		var members []string
-		for _, member := range s.Settings.ValueSets[set.Name] {
-			members = append(members, memberLiteral(member, set))
+		var entries []string
+		declared := set.Declared()
+		for _, entry := range s.Settings.ValueSets[set.Name] {
+			entries = append(entries, declared.Format(entry))
 		}
-		values[set.Name] = strings.Join(members, ",")
+		values[set.Name] = strings.Join(entries, ",")
 	}
 	return values
-}
-
-func memberLiteral(member []*big.Int, set *types.ValueSet) string {
-	fields := make([]string, len(member))
-	for i, value := range member {
-		fields[i] = literal(value, set.Fields[i].Type)
-	}
-	if len(fields) == 1 {
-		return fields[0]
-	}
-	return "(" + strings.Join(fields, ",") + ")"
 }
 
 // literal writes the bits of a scalar, or zero for nil, as P4 does.

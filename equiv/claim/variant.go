@@ -16,6 +16,8 @@ type variant struct {
 	counted, nextIsSet *term.Term
 	// accepted and rejected are the goals about the record and the metadata, by the spec's verdict.
 	accepted, rejected []Goal
+	// uncounted are the goals about the classes for every reject, dropped or not.
+	uncounted []Goal
 }
 
 // compareDeployed is compare for a spec on the left and its deployed variant on the right. The
@@ -76,6 +78,10 @@ func (c *Claim) compareDeployed(asked comparison, code *Reading) (Scope, error) 
 		add("the metadata: a copy of the record, whenever the driver has room")
 	}
 	d.accepted, d.rejected = append(d.accepted, metadata...), append(d.rejected, metadata...)
+	if err := c.addClassGoals(d, code, &scope); err != nil {
+		return Scope{}, err
+	}
+	d.rejected = append(d.rejected, d.uncounted...)
 	if v.SampleEvery > 0 {
 		scope.NotCompared = append(scope.NotCompared, "which rejects are sampled, and what the samples hold")
 	}
@@ -109,7 +115,8 @@ func (v *variant) goals(b *term.Builder, spec, code *ir.Exit) []Goal {
 	countsInSlot := b.Eq(v.counted, b.Const(uint64(slot)+1, term.MaxWidth))
 	counts := required("the counter of the spec's verdict rises", countsInSlot)
 	if spec.Verdict == ir.Reject && v.Enforce {
-		return []Goal{counts, required("a rejected packet is dropped", b.Bool(code.Reason == lift.Drop))}
+		isDropped := required("a rejected packet is dropped", b.Bool(code.Reason == lift.Drop))
+		return append([]Goal{counts, isDropped}, v.uncounted...)
 	}
 	called := code.Reason == lift.TailCall
 	hasNext := b.And(b.Bool(v.Next), v.nextIsSet)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"math/big"
-	"strings"
 
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/ir"
@@ -12,6 +11,7 @@ import (
 	"github.com/parsegate/parsegate/p4"
 	"github.com/parsegate/parsegate/p4/interp"
 	"github.com/parsegate/parsegate/p4/types"
+	"github.com/parsegate/parsegate/p4/valueset"
 )
 
 // ModeOf gives the interpreter's name for a reading of unspecified values.
@@ -77,14 +77,16 @@ func interpretedOutputs(program *types.Program, result *interp.Result) map[strin
 
 // inputs adds to a spec's settings the values that the witness gives to what they leave open.
 func (r *Replay) inputs() types.Settings {
-	settings := types.Settings{Inputs: map[string]*big.Int{}, ValueSets: map[string][][]*big.Int{}}
+	settings := types.Settings{Inputs: map[string]*big.Int{}, ValueSets: map[string][]valueset.Entry{}}
 	for _, input := range r.side.Spec.Program.Inputs {
 		settings.Inputs[input.Key] = r.number(p4.InputLimbs(r.side.Automaton.Terms, input, r.side.Spec.LowerOptions()))
 	}
 	for _, set := range r.side.Spec.Program.ValueSets {
+		declared, isOpen := set.Declared(), r.side.Spec.LowerOptions().LeavesOpen(set.Name)
 		for _, unknown := range r.witness.Unknowns {
-			if strings.HasPrefix(unknown.Name, "value_set "+set.Name+"(") && unknown.Value == 1 && !r.side.Options.ZeroInputs {
-				settings.ValueSets[set.Name] = appendMember(settings.ValueSets[set.Name], set, unknown.Args)
+			if isOpen && unknown.Name == declared.Symbol() && unknown.Value == 1 {
+				entry := exactly(declared, declared.Member(unknown.Args))
+				settings.ValueSets[set.Name] = append(settings.ValueSets[set.Name], entry)
 			}
 		}
 	}
@@ -125,15 +127,10 @@ func (r *Replay) specNeeds() (lines []string) {
 	return lines
 }
 
-// appendMember adds the member that limbs spell, unless they belong to a namesake of another shape.
-func appendMember(members [][]*big.Int, set *types.ValueSet, limbs []uint64) [][]*big.Int {
-	var member []*big.Int
-	for _, field := range set.Fields {
-		count := (field.Type.Width + term.MaxWidth - 1) / term.MaxWidth
-		if count > len(limbs) {
-			return members
-		}
-		member, limbs = append(member, term.JoinLimbs(limbs[:count])), limbs[count:]
+// exactly gives the entry that has one member alone.
+func exactly(set valueset.Set, member []valueset.Bits) (entry valueset.Entry) {
+	for i, value := range member {
+		entry = append(entry, set.Fields[i].Value(value))
 	}
-	return append(members, member)
+	return entry
 }

@@ -45,6 +45,7 @@ const (
 const (
 	BuildExport   Name = "BuildOptions.Export"
 	BuildMaxFrame Name = "BuildOptions.MaxFrame"
+	Live          Name = "BuildOptions.Live"
 	Profile       Name = "BuildOptions.Profile"
 	Target        Name = "BuildOptions.Target"
 )
@@ -64,6 +65,7 @@ const (
 	Next           Name = "DeployOptions.Next"
 	Metadata       Name = "DeployOptions.Metadata"
 	SampleEvery    Name = "DeployOptions.SampleEvery"
+	CountBy        Name = "DeployOptions.CountBy"
 	ConfirmWithin  Name = "deploy.Options.ConfirmWithin"
 	AllowLoss      Name = "deploy.Options.AllowLoss"
 	Device         Name = "deploy.Target.Device"

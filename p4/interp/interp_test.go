@@ -167,10 +167,8 @@ func TestSettings(t *testing.T) {
 	if got := summary(t, must(interp.New(program, interp.Options{}))(t), "01"); got != "NoMatch 0 o=0" {
 		t.Errorf("by default: %s", got)
 	}
-	m := must(interp.New(program, interp.Options{Settings: types.Settings{
-		Inputs:    map[string]*big.Int{program.Inputs[0].Key: big.NewInt(9)},
-		ValueSets: map[string][][]*big.Int{program.ValueSets[0].Name: {{big.NewInt(1), big.NewInt(8)}, {big.NewInt(2), big.NewInt(9)}}},
-	}}))(t)
+	settings := must(types.ParseSettings([]string{"port=9", "set=(1,8),(2,9)"}, program))(t)
+	m := must(interp.New(program, interp.Options{Settings: settings}))(t)
 	for packet, want := range map[string]string{"01": "NoMatch 0 o=9", "02": "accept 0 o=9"} {
 		if got := summary(t, m, packet); got != want {
 			t.Errorf("%s: got %s, want %s", packet, got, want)

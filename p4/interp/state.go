@@ -6,6 +6,7 @@ import (
 
 	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/p4/types"
+	"github.com/parsegate/parsegate/p4/valueset"
 )
 
 type state struct {
@@ -91,12 +92,7 @@ func (m *Interpreter) match(match types.Match, keys []key) action {
 	k := &keys[0]
 	switch {
 	case match.Kind == types.MatchSet:
-		members := m.options.Settings.ValueSets[match.Set.Name]
-		return func() bool {
-			return slices.ContainsFunc(members, func(member []*big.Int) bool {
-				return slices.EqualFunc(keys[:len(member)], member, key.equals)
-			})
-		}
+		return m.setMatch(match.Set, keys)
 	case k.Width > 64:
 		return m.wideMatch(match, k)
 	}
@@ -112,6 +108,35 @@ func (m *Interpreter) match(match types.Match, keys []key) action {
 		least, greatest := a()^sign, b()^sign
 		return least <= k.narrow^sign && k.narrow^sign <= greatest
 	}
+}
+
+func (m *Interpreter) setMatch(set *types.ValueSet, keys []key) action {
+	entries, fields := m.options.Settings.ValueSets[set.Name], set.Declared().Fields
+	member := make([]valueset.Bits, len(fields))
+	takesIn := func(entry valueset.Entry) bool {
+		for i, field := range fields {
+			if !field.Matches(entry[i], member[i]) {
+				return false
+			}
+		}
+		return true
+	}
+	return func() bool {
+		if len(entries) == 0 {
+			return false
+		}
+		for i, field := range fields {
+			member[i] = field.Bits(keys[i].number())
+		}
+		return slices.ContainsFunc(entries, takesIn)
+	}
+}
+
+func (k key) number() *big.Int {
+	if k.Width > 64 {
+		return k.wide
+	}
+	return new(big.Int).SetUint64(k.narrow)
 }
 
 func (k key) equals(value *big.Int) bool {

@@ -45,9 +45,8 @@ func FuzzParse(f *testing.F) {
 		}
 		_, fileErr := Parse("a.p4", []byte(source), Options{})
 		_, exprErr := ParseExpr("e", source, nil)
-		_, setErr := ParseKeysets("e", source, nil)
 		_, defineErr := Parse("a.p4", []byte("A"), Options{Defines: []string{source}})
-		for _, err := range []error{fileErr, exprErr, setErr, defineErr} {
+		for _, err := range []error{fileErr, exprErr, defineErr} {
 			if fault, ok := errors.AsType[*diag.Error](err); err != nil && (!ok || fault.Pos.File == "" || diag.Render(err) == "") {
 				t.Errorf("%v has no place", err)
 			}

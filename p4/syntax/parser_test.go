@@ -118,7 +118,13 @@ func TestExpressions(t *testing.T) {
 }
 
 func TestKeysets(t *testing.T) {
-	sets, err := ParseKeysets("e", "(1, _), (1 .. 2), (default), (1 + 2) * 3, (bit)1, (1) &&& 2", nil)
+	const cases = "(1, _), (1 .. 2), (default), (1 + 2) * 3, (bit)1, (1) &&& 2"
+	sets, err := parseFragment("e", cases, nil, func(p *parser) (all [][]Expr) {
+		for more := true; more; more = p.got(",") {
+			all = append(all, p.keysets())
+		}
+		return all
+	})
 	want := "[[1 DontCare()] [Binary(.. 1 2)] [DontCare()] [Binary(* Binary(+ 1 2) 3)] [Cast(BaseType(bit) 1)] [Binary(&&& 1 2)]]"
 	if got := dump(reflect.ValueOf(sets)); err != nil || got != want {
 		t.Errorf("got %s, %v", got, err)

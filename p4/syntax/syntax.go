@@ -74,17 +74,6 @@ func ParseExpr(name, text string, scope *File) (Expr, error) {
 	return parseFragment(name, text, scope, (*parser).keyset)
 }
 
-// ParseKeysets parses keysets separated by commas, each of them as in SelectCase.Keysets. It
-// suits the contents of a value_set.
-func ParseKeysets(name, text string, scope *File) ([][]Expr, error) {
-	return parseFragment(name, text, scope, func(p *parser) (all [][]Expr) {
-		for more := p.tok.kind != endToken; more; more = p.got(",") {
-			all = append(all, p.keysets())
-		}
-		return all
-	})
-}
-
 func parseFragment[T any](name, text string, scope *File, parse func(*parser) T) (T, error) {
 	var types map[string]bool
 	if scope != nil {

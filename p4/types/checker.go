@@ -12,7 +12,7 @@ const (
 	MaxWidth = 1 << 20
 	// MaxStackSize bounds a header stack or an array, and MaxValueSetSize a value set.
 	MaxStackSize    = 1 << 12
-	MaxValueSetSize = 1 << 16
+	MaxValueSetSize = 1 << 24
 	// MaxParts bounds the scalars, headers and structs in one type and in all variables together, and
 	// MaxStorageBits their width: nested types grow exponentially with the source.
 	MaxParts       = 1 << 19

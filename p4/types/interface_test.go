@@ -133,10 +133,10 @@ parser P(out ingress_intrinsic_metadata_t i, out egress_intrinsic_metadata_t e) 
 func TestSettings(t *testing.T) {
 	left, right := mustLoadSource(t, v1model), mustLoadSource(t, strings.ReplaceAll(v1model, "sm", "std"))
 	for assignments, want := range map[string]string{
-		"ingress_port=PORT+1":          "{map[standard_metadata_t.ingress_port:81] map[]}",
-		"std.parser_error=NoMatch":     "{map[standard_metadata_t.parser_error:2] map[]}",
-		"services=(6,PORT),(17,0x35)":  "{map[] map[services:[[6 80] [17 53]]]}",
-		"services=":                    "{map[] map[services:[]]}",
+		"ingress_port=PORT+1":          "map[standard_metadata_t.ingress_port:81]",
+		"std.parser_error=NoMatch":     "map[standard_metadata_t.parser_error:2]",
+		"services=(6,PORT),(17,0x35)":  "map[] (6,80) (17,53)",
+		"services=":                    "map[]",
 		"ingress_port=512":             "does not fit in bit<9>",
 		"ingress_port=-1":              "does not fit in bit<9>",
 		"ingress_port=1,2":             "takes one value",
@@ -145,10 +145,21 @@ func TestSettings(t *testing.T) {
 		"sm.priority=1 std.priority=1": "is already set",
 		"services=6":                   "has 2 parts, not 1",
 		"services=(1,1),(2,2),(3,3)":   "holds at most 2 members",
-		"services=(1&&&1,1)":           "makes a set, which can only be a case of a select",
+		"services=(3&&&1,PORT..99)":    "map[] (0x1&&&0x1,80..99)",
+		"services=(_,1000-2000)":       "map[] (_,1000..2000)",
+		"services=(90-80,100/4)":       "map[] (10,25)",
+		"services=((bit<8>)6,0x100/8)": "map[] (6,256..511)",
+		"services=(6,9..1)":            "the range ends before it begins",
+		"services=(6,10.0.0.0/8)":      "an IPv4 address has 32 bits, and this is a bit<16>",
+		"instance_type=10.0.0.1":       "map[standard_metadata_t.instance_type:167772161]",
+		"ingress_port=1&&&1":           "makes a set, which can only be a case of a select",
 	} {
 		s, err := ParseSettings(strings.Fields(assignments), left, right)
-		if got := fmt.Sprint(s); got != want && !strings.HasSuffix(errorText(err), want) {
+		got := fmt.Sprint(s.Inputs)
+		for _, entry := range s.ValueSets["services"] {
+			got += " " + left.ValueSets[0].Declared().Format(entry)
+		}
+		if (err != nil || got != want) && !strings.HasSuffix(errorText(err), want) {
 			t.Errorf("%s: got %s, error %v, want %s", assignments, got, err, want)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/p4/syntax"
+	"github.com/parsegate/parsegate/p4/valueset"
 )
 
 // Program is one parser, fully elaborated.
@@ -99,6 +100,31 @@ type ValueSet struct {
 	Fields []SetField
 }
 
+// Declared gives the set without its P4 types.
+func (s *ValueSet) Declared() valueset.Set {
+	declared := valueset.Set{Name: s.Name, Size: s.Size}
+	for _, field := range s.Fields {
+		declared.Fields = append(declared.Fields, field.Declared())
+	}
+	return declared
+}
+
+// Declared gives the field without its P4 type.
+func (f SetField) Declared() valueset.Field {
+	t := f.Type
+	field := valueset.Field{Width: t.Width, Signed: t.Signed, Exact: f.Exact, OnlyNames: t.Kind == Enum || t.Kind == Error}
+	switch {
+	case t.Kind == Bool:
+		field.Names = map[string]uint64{"false": 0, "true": 1}
+	case len(t.values) > 0 && t.Width <= 64:
+		field.Names = map[string]uint64{}
+		for name, value := range t.values {
+			field.Names[name] = value.Uint64()
+		}
+	}
+	return field
+}
+
 // SetField is one scalar of the members of a ValueSet.
 type SetField struct {
 	Type *Type
@@ -110,9 +136,8 @@ type SetField struct {
 type Settings struct {
 	// Inputs holds values by InputLeaf.Key, in the form of Const.Value.
 	Inputs map[string]*big.Int
-	// ValueSets holds contents by ValueSet.Name. A member has one value for each of the set's Fields.
-	// A set that is fixed as empty has an entry of length zero.
-	ValueSets map[string][][]*big.Int
+	// ValueSets holds contents by ValueSet.Name. A set that is fixed as empty has a list of length zero.
+	ValueSets map[string][]valueset.Entry
 }
 
 // Side is the left or right parser of a comparison.

@@ -8,15 +8,16 @@ import (
 
 	"github.com/parsegate/parsegate/internal/option"
 	"github.com/parsegate/parsegate/p4/syntax"
+	"github.com/parsegate/parsegate/p4/valueset"
 )
 
 // ParseSettings resolves NAME=VALUE assignments. Each must name an input or a value set of at least one program.
 //
 // NAME is a value set's name or an input's Path or Key, or the end of one if that is unambiguous. VALUE is a
-// constant P4 expression or the name of an enum's member. For a value set it is a list of members, such as
-// 80,443 or (6,80),(17,53), which may be empty.
+// constant P4 expression, an address or the name of an enum's member. For a value set it is a list of entries,
+// such as 80,443 or (6,80),(17,1024..2047), which may be empty. See valueset.Field.Parse.
 func ParseSettings(assignments []string, programs ...*Program) (Settings, error) {
-	s := Settings{Inputs: map[string]*big.Int{}, ValueSets: map[string][][]*big.Int{}}
+	s := Settings{Inputs: map[string]*big.Int{}, ValueSets: map[string][]valueset.Entry{}}
 	var all []setting
 	for _, p := range programs {
 		if p != nil {
@@ -37,6 +38,20 @@ type setting struct {
 	key, path string
 	input     *Type
 	set       *ValueSet
+}
+
+// FindValueSet gives the value set that a name stands for, as in ParseSettings.
+func (p *Program) FindValueSet(name string) (*ValueSet, error) {
+	key, err := findSetting(name, p.settings())
+	if err != nil {
+		return nil, err
+	}
+	for _, set := range p.ValueSets {
+		if set.Name == key {
+			return set, nil
+		}
+	}
+	return nil, fmt.Errorf("%s is an input, not a value_set", name)
 }
 
 func (p *Program) settings() []setting {
@@ -87,7 +102,7 @@ func (s Settings) apply(assignment string, all []setting) error {
 	if s.Inputs[key] != nil || s.ValueSets[key] != nil {
 		return fmt.Errorf("%s is already set", key)
 	}
-	var first [][]*big.Int
+	var first []valueset.Entry
 	for _, target := range all {
 		if target.key != key {
 			continue
@@ -98,56 +113,67 @@ func (s Settings) apply(assignment string, all []setting) error {
 		}
 		if first == nil {
 			first = members
-		} else if !slices.EqualFunc(first, members, sameNumbers) {
+		} else if !slices.EqualFunc(first, members, slices.Equal) {
 			return fmt.Errorf("the value is not the same in both programs")
 		}
 		if target.set != nil {
 			s.ValueSets[key] = members
 		} else {
-			s.Inputs[key] = members[0][0]
+			s.Inputs[key] = members[0][0].A.Int()
 		}
 	}
 	return nil
 }
 
-func sameNumbers(a, b []*big.Int) bool {
-	return slices.EqualFunc(a, b, func(x, y *big.Int) bool { return x.Cmp(y) == 0 })
-}
-
-// parse returns the members that text gives; an input is like a set of exactly one member with one field.
-func (s setting) parse(text string) ([][]*big.Int, error) {
-	members := [][]*big.Int{}
-	fields := []SetField{{Type: s.input}}
-	if s.set != nil {
-		fields = s.set.Fields
-		if strings.TrimSpace(text) == "" {
-			return members, nil
-		}
-	}
-	keysets, err := syntax.ParseKeysets("", text, s.program.globals.file)
+// parse returns the entries that text gives; an input is like a set of exactly one value.
+func (s setting) parse(text string) ([]valueset.Entry, error) {
+	entries := []valueset.Entry{}
+	texts, fields := valueset.Split(text), []SetField{{Type: s.input}}
 	switch {
-	case err != nil:
-		return nil, err
-	case s.set == nil && len(keysets) != 1:
+	case s.set == nil && (len(texts) != 1 || strings.TrimSpace(text) == ""):
 		return nil, fmt.Errorf("%s takes one value", s.path)
-	case s.set != nil && len(keysets) > s.set.Size:
+	case s.set == nil:
+	case strings.TrimSpace(text) == "":
+		return entries, nil
+	case len(texts) > s.set.Size:
 		return nil, fmt.Errorf("%s holds at most %d members", s.path, s.set.Size)
+	default:
+		fields = s.set.Fields
 	}
 	c := newChecker(s.program.globals)
-	for _, keyset := range keysets {
-		if len(keyset) != len(fields) {
-			return nil, fmt.Errorf("a value of %s has %d parts, not %d", s.path, len(fields), len(keyset))
+	for _, text := range texts {
+		parts := valueset.Parts(text)
+		if len(parts) != len(fields) {
+			return nil, fmt.Errorf("a value of %s has %d parts, not %d", s.path, len(fields), len(parts))
 		}
-		member := make([]*big.Int, len(fields))
-		for i, e := range keyset {
-			err := attempt(func() { member[i] = c.settingValue(e, fields[i].Type) })
+		entry := make(valueset.Entry, len(fields))
+		for i, part := range parts {
+			var err error
+			entry[i], err = s.parsePart(c, part, fields[i])
 			if err != nil {
 				return nil, err
 			}
+			entry[i].Style = valueset.Decimal // so that equal settings have one spelling
 		}
-		members = append(members, member)
+		entries = append(entries, entry)
 	}
-	return members, nil
+	return entries, nil
+}
+
+func (s setting) parsePart(c *checker, text string, field SetField) (valueset.Pattern, error) {
+	eval := func(text string) (number *big.Int, err error) {
+		e, err := syntax.ParseExpr("", text, s.program.globals.file)
+		if err != nil {
+			return nil, err
+		}
+		err = attempt(func() { number = c.settingValue(e, field.Type) })
+		return number, err
+	}
+	if s.set != nil {
+		return field.Declared().Parse(text, eval)
+	}
+	value, _, err := field.Declared().ParseValue(text, eval)
+	return valueset.Pattern{A: value}, err
 }
 
 func (c *checker) settingValue(e syntax.Expr, t *Type) *big.Int {

@@ -63,6 +63,8 @@ type PrepareOptions struct {
 	// DefaultSampleEvery.
 	SampleEvery int
 	NoSamples   bool
+	// CountBy names an output of up to 16 bits. Accepted packets and bytes are counted for each of its values.
+	CountBy string
 
 	Solver cert.Solver
 	// Progress, if set, is called often with the work done so far.
@@ -160,6 +162,13 @@ func (p *preparation) compile(ctx context.Context) (*check.Result, error) {
 	if !p.NoSamples && !variant.Offload {
 		variant.SampleEvery = cmp.Or(p.SampleEvery, DefaultSampleEvery)
 	}
+	if p.CountBy != "" {
+		var err error
+		variant.CountBy, err = build.ClassesBy(p.parser, p.CountBy)
+		if err != nil {
+			return nil, err
+		}
+	}
 	options := build.Options{
 		Name:     "the deployed object",
 		Export:   p.exports(),
@@ -187,6 +196,9 @@ func (p *preparation) demandInputs(ctx context.Context) (*check.Result, error) {
 	claimed := claim.ClaimOptions{Compare: claim.CompareVerdict, Errors: true}
 	if exports := p.exports(); len(exports) == 0 || claim.ExportsAny(exports) {
 		claimed.Compare, claimed.Export = claim.CompareFields, exports
+	}
+	if by := p.Proof.Statement().Input(claim.Right).Variant().CountBy; by != nil && len(p.exports()) > 0 {
+		claimed.Compare, claimed.Export = claim.CompareFields, append(slices.Clone(claimed.Export), by.Output)
 	}
 	matters := func(spec *check.Parser) (bool, error) {
 		result, err := check.Compare(ctx, spec, zeroed, p.checkOptions(claimed))

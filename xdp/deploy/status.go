@@ -50,6 +50,10 @@ type Counters struct {
 	Accepted uint64 `json:"accepted"`
 	// Rejected goes by the P4 error.
 	Rejected map[string]uint64 `json:"rejected"`
+	// CountBy is the output whose values are the Classes, if the parser counts by one. Of the values that
+	// have no name, only those that a packet has had are listed.
+	CountBy string  `json:"count_by,omitempty"`
+	Classes []Class `json:"classes,omitempty"`
 }
 
 // plainReject stands in Counters for `transition reject`, which has no error.
@@ -313,5 +317,9 @@ func (s *session) counters() (*Counters, error) {
 			counters.Rejected[cmp.Or(variant.Reasons[slot-1], plainReject)] = total
 		}
 	}
-	return counters, nil
+	if variant.CountBy != nil {
+		counters.CountBy = variant.CountBy.Output
+		counters.Classes, err = s.classes(variant.CountBy)
+	}
+	return counters, err
 }

@@ -59,12 +59,17 @@ var (
 	info        = describe("parser_info", "Names the parser.", "source", "object", "mode")
 	accepted    = describe("accepted_packets_total", "Packets accepted since the parser was attached.")
 	rejected    = describe("rejected_packets_total", "Packets rejected since the parser was attached.", "reason")
+
+	classPackets = describe("class_packets_total", "Accepted packets by the value of an output.", "output", "value")
+	classBytes   = describe("class_bytes_total", "Bytes of accepted frames by the value of an output.", "output", "value")
 )
 
 type collector func() ([]*deploy.Status, error)
 
 func (collector) Describe(out chan<- *prometheus.Desc) {
-	all := []*prometheus.Desc{attached, matches, problems, enforcing, unconfirmed, info, accepted, rejected}
+	all := []*prometheus.Desc{
+		attached, matches, problems, enforcing, unconfirmed, info, accepted, rejected, classPackets, classBytes,
+	}
 	for _, description := range all {
 		out <- description
 	}
@@ -104,6 +109,10 @@ func collectDevice(status *deploy.Status, out chan<- prometheus.Metric) {
 		emit(accepted, prometheus.CounterValue, float64(counters.Accepted))
 		for reason, count := range counters.Rejected {
 			emit(rejected, prometheus.CounterValue, float64(count), reason)
+		}
+		for _, class := range counters.Classes {
+			emit(classPackets, prometheus.CounterValue, float64(class.Packets), counters.CountBy, class.Value)
+			emit(classBytes, prometheus.CounterValue, float64(class.Bytes), counters.CountBy, class.Value)
 		}
 	}
 }

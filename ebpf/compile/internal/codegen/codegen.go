@@ -43,6 +43,8 @@ type generator struct {
 	regions []machine.Region
 	// arrivals are the jumps to each region that wait for it to settle what it expects of them.
 	arrivals [][]*path
+	// lists has the list of each live set.
+	lists []machine.Value
 	// last is the highest value so far.
 	last machine.Value
 }
@@ -70,7 +72,11 @@ func Generate(p *flow.Program, recordSize int, options Options) *machine.Program
 		if r.Loop != nil {
 			region.Loop, region.Long = r.Loop.Regions[0].Index, r.Loop.IsLong()
 		}
-		g.enter(r, region.Body).tree(r.Body)
+		start := g.enter(r, region.Body)
+		if i == 0 {
+			start.findLists()
+		}
+		start.tree(r.Body)
 		program.Regions = append(program.Regions, region)
 	}
 	return program
@@ -119,7 +125,7 @@ func (p *path) arm(guard *term.Term, weight float64) *path {
 func (p *path) tree(b *flow.Block) {
 	p.source = b
 	p.requires(b.Requires)
-	p.stores(b)
+	p.stores(p.recordStores(b))
 	if b.Pos.Line > 0 {
 		p.pos = b.Pos
 	}
@@ -129,6 +135,7 @@ func (p *path) tree(b *flow.Block) {
 		p.out.Exit = machine.Reject
 	case flow.Accept:
 		p.payDebts()
+		p.handOver(b)
 		p.out.Exit = machine.Accept
 	case flow.Jump:
 		p.jump()

@@ -15,7 +15,7 @@ const padding = -1
 func owners(p *flow.Program, size int) []int {
 	owners := slices.Repeat([]int{padding}, size)
 	for i, cell := range p.Cells {
-		for at := range cell.Size() {
+		for at := 0; at < cell.Size() && !cell.IsResult; at++ {
 			owners[cell.Offset+at] = i
 		}
 	}

@@ -37,6 +37,8 @@ func (p *path) compute(t *term.Term) machine.Operand {
 			return p.arith(asm.Sub, operand(p.advance(p.bases[at], 0)), operand(machine.Data))
 		}
 		return operand(param(t))
+	case term.OpApply:
+		return p.isListed(t)
 	case term.OpLength:
 		return p.arith(asm.Sub, operand(machine.DataEnd), operand(machine.Data))
 	case term.OpSlice:

@@ -12,8 +12,6 @@ import (
 
 const (
 	btfMagic = 0xeb9f
-	// mapSize is that of a map definition with four members, each a pointer.
-	mapSize = 4 * 8
 	// A line and a column share 32 bits.
 	columnBits = 10
 	maxLine    = 1<<(32-columnBits) - 1
@@ -86,26 +84,6 @@ func (f *File) functionType() btf.Type {
 	argument := btf.FuncParam{Name: "ctx", Type: &btf.Pointer{Target: context}}
 	prototype := &btf.FuncProto{Return: intType, Params: []btf.FuncParam{argument}}
 	return &btf.Func{Name: f.Name, Type: prototype, Linkage: btf.GlobalFunc}
-}
-
-// mapsType defines the maps as libbpf's __uint and __type macros would.
-func (f *File) mapsType() btf.Type {
-	section := &btf.Datasec{Name: mapsSection}
-	for _, m := range f.Maps {
-		definition := &btf.Struct{Size: mapSize}
-		add := func(name string, target btf.Type) {
-			definition.Members = append(definition.Members,
-				btf.Member{Name: name, Type: &btf.Pointer{Target: target}, Offset: btf.Bits(64 * len(definition.Members))})
-		}
-		add("type", &btf.Array{Index: u32Type, Type: intType, Nelems: uint32(m.Type)})
-		add("max_entries", &btf.Array{Index: u32Type, Type: intType, Nelems: uint32(m.Entries)})
-		add("key", u32Type)
-		add("value", m.Value)
-		variable := &btf.Var{Name: m.Name, Type: definition, Linkage: btf.GlobalVar}
-		section.Vars = append(section.Vars, btf.VarSecinfo{Type: variable, Offset: section.Size, Size: mapSize})
-		section.Size += mapSize
-	}
-	return section
 }
 
 // lineInfo gives a struct bpf_line_info for each change of source position.

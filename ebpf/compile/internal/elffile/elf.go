@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/parsegate/parsegate/ebpf/compile/internal/machine"
@@ -58,8 +57,7 @@ func (f *File) encodeCode() ([]byte, []elf.Rel64, error) {
 	var relocations []elf.Rel64
 	for _, ins := range f.Code.Instructions {
 		if ins.IsLoadFromMap() {
-			symbol := firstMapSymbol + slices.IndexFunc(f.Maps, func(m Map) bool { return m.Name == ins.Reference() })
-			info := elf.R_INFO(uint32(symbol), relocateMap)
+			info := elf.R_INFO(f.mapSymbol(ins.Reference()), relocateMap)
 			relocations = append(relocations, elf.Rel64{Off: uint64(code.Len()), Info: info})
 			// The loader marks the instruction when it relocates it.
 			ins.Src = 0
@@ -83,8 +81,8 @@ func (f *File) symbols(names *stringTable, codeSize int) []elf.Sym64 {
 			Name:  names.add(m.Name),
 			Info:  elf.ST_INFO(elf.STB_GLOBAL, elf.STT_OBJECT),
 			Shndx: mapsIndex,
-			Value: uint64(i * mapSize),
-			Size:  mapSize,
+			Value: uint64(f.mapOffset(i)),
+			Size:  uint64(m.size()),
 		})
 	}
 	return symbols
@@ -129,8 +127,12 @@ func (f *File) Bytes() ([]byte, error) {
 		}
 		// A map's definition is all in its type, so its bytes are zero.
 		sections = append(sections,
-			section{mapsSection, bits(elf.SHF_ALLOC | elf.SHF_WRITE), make([]byte, len(f.Maps)*mapSize)},
+			section{mapsSection, bits(elf.SHF_ALLOC | elf.SHF_WRITE), make([]byte, f.mapOffset(len(f.Maps)))},
 			section{".rel" + programSection, relocation, encode(relocations)})
+		if slots := f.slotRelocations(); slots != nil {
+			relocation.Info = mapsIndex
+			sections = append(sections, section{".rel" + mapsSection, relocation, encode(slots)})
+		}
 	}
 	return assemble(sections, names), nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/parsegate/parsegate/ebpf/compile/internal/record"
+	"github.com/parsegate/parsegate/ebpf/object"
 	"github.com/parsegate/parsegate/equiv/ir"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/diag"
@@ -14,12 +15,12 @@ import (
 
 // New turns each node of a spec's automaton into a region. Rejects for the reasons in reported are
 // told apart; all others are alike.
-func New(a *ir.Automaton, cells []record.Cell, maxFrame int, reported []string) (*Program, error) {
+func New(a *ir.Automaton, cells []record.Cell, maxFrame int, reported []string, live []object.LiveSet) (*Program, error) {
 	if !a.Consumes() {
 		return nil, errors.New("only a P4 spec can be compiled")
 	}
 	b := term.NewBuilder()
-	p := &Program{Terms: b, MaxFrame: maxFrame, reads: map[*term.Term][]int{}}
+	p := &Program{Terms: b, MaxFrame: maxFrame, Live: live, reads: map[*term.Term][]int{}}
 	for number, register := range a.Registers {
 		p.Registers = append(p.Registers, b.Reg(number, register.Width))
 	}
@@ -30,6 +31,9 @@ func New(a *ir.Automaton, cells []record.Cell, maxFrame int, reported []string) 
 	c.terms = b.Import(func(symbol *term.Term) *term.Term {
 		switch symbol.Op {
 		case term.OpInput, term.OpApply:
+			if p.LiveSet(symbol) >= 0 {
+				return symbol
+			}
 			err = fmt.Errorf("%s has no value; give it one with %s", symbol.Name, option.Set)
 		case term.OpHavoc: // any value is right
 		default:
@@ -48,6 +52,11 @@ func New(a *ir.Automaton, cells []record.Cell, maxFrame int, reported []string) 
 	p.Regions = []*Region{entry}
 	p.order()
 	return p, err
+}
+
+// LiveSet gives the index in Live of the set whose predicate a symbol is, or -1.
+func (p *Program) LiveSet(symbol *term.Term) int {
+	return slices.IndexFunc(p.Live, func(set object.LiveSet) bool { return set.Symbol() == symbol.Name })
 }
 
 type converter struct {
@@ -73,7 +82,7 @@ func (c *converter) entry(cells []record.Cell) *Region {
 		cell.Value = c.terms.Rewrite(cell.Value)
 		p.Cells = append(p.Cells, cell)
 		registers := p.registersIn(cell.Value)
-		if len(registers) > 1 || cell.Value.Contains(term.OpByte) {
+		if len(registers) > 1 || cell.IsResult || cell.Value.Contains(term.OpByte) {
 			c.late = append(c.late, Store{Cell: i, Value: cell.Value})
 			continue
 		}

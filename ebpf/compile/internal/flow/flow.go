@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/parsegate/parsegate/ebpf/compile/internal/record"
+	"github.com/parsegate/parsegate/ebpf/object"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/diag"
 )
@@ -24,6 +25,8 @@ type Program struct {
 	Registers []*term.Term
 	Cursor    *term.Term
 	Cells     []record.Cell
+	// Live are the value sets whose predicates the terms may apply.
+	Live []object.LiveSet
 	// MaxFrame is the longest frame on which the program must be right.
 	MaxFrame int
 	// Samples are the traffic to be fastest on.

@@ -41,6 +41,7 @@ func (p *Program) NewRunner() *Runner {
 			return r.registers[symbol.Value]
 		case symbol.Op == term.OpLength:
 			return uint64(len(r.frame))
+		case symbol.Op == term.OpApply: // a live set is taken to be empty
 		case args[0] < uint64(len(r.frame)):
 			return uint64(r.frame[args[0]])
 		}

@@ -27,6 +27,10 @@ var sizes = map[int]asm.Size{1: asm.Byte, 2: asm.Half, 4: asm.Word, 8: asm.DWord
 
 // instruction emits inst, which is the last to read the values in dying.
 func (a *allocator) instruction(inst *Inst, dying []Value) {
+	if inst.Key != nil {
+		a.lookUp(inst, dying)
+		return
+	}
 	reads := inst.reads()
 	a.fetch(reads)
 	first, second := inst.A, inst.B
@@ -67,6 +71,8 @@ func (a *allocator) instruction(inst *Inst, dying []Value) {
 		a.emit(asm.LoadMem(result.register(), base, int16(inst.Offset), sizes[inst.Size]))
 	case OpStore:
 		a.emit(a.store(base, int16(inst.Offset), second, sizes[inst.Size]))
+	case OpResult:
+		a.move(place(asm.R1), a.places[first])
 	case OpGuard:
 		a.guard(inst.Cond)
 	}

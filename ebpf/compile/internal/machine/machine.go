@@ -35,12 +35,15 @@ type Operand struct {
 type Op uint8
 
 const (
-	OpMove  Op = iota // Dst = B
-	OpArith           // Dst = A ALU B
-	OpSwap            // Dst = the low Size bytes of A, reversed
-	OpLoad            // Dst = Size bytes at A + Offset
-	OpStore           // Size bytes at A + Offset = B
-	OpGuard           // reject unless Cond
+	OpMove   Op = iota // Dst = B
+	OpArith            // Dst = A ALU B
+	OpSwap             // Dst = the low Size bytes of A, reversed
+	OpLoad             // Dst = Size bytes at A + Offset
+	OpStore            // Size bytes at A + Offset = B
+	OpGuard            // reject unless Cond
+	OpLookUp           // Dst = what the map called Map has for Key, or zero
+	OpMember           // Dst = 1 if the map A has Key, and else 0
+	OpResult           // A goes to r1, for what follows an Accept
 )
 
 // Operation is all that decides the result of an instruction.
@@ -59,7 +62,10 @@ type Inst struct {
 	Operation
 	Dst  Value
 	Cond Cond
-	Pos  diag.Pos
+	// Map and Key belong to a look-up. Key is in little-endian words.
+	Map string
+	Key []Operand
+	Pos diag.Pos
 }
 
 // MaxCondValues is the most values that one Cond may read: all are held in registers at once. That
@@ -93,7 +99,11 @@ func (c Cond) Values() []Value {
 }
 
 func (inst *Inst) reads() []Value {
-	return append(present(inst.A, inst.B.Value), inst.Cond.Values()...)
+	values := append(present(inst.A, inst.B.Value), inst.Cond.Values()...)
+	for _, word := range inst.Key {
+		values = append(values, present(word.Value)...)
+	}
+	return values
 }
 
 func present(candidates ...Value) []Value {

@@ -53,7 +53,7 @@ func leaves(b *term.Builder, output ir.Output) []leaf {
 func (l *leaf) layOut(integers map[string]btf.Type) shape {
 	s := shape{align: 1}
 	for _, piece := range l.pieces {
-		s.cells = append(s.cells, Cell{s.size, piece})
+		s.cells = append(s.cells, Cell{Offset: s.size, Value: piece})
 		s.size += piece.Width / 8
 	}
 	if len(l.pieces) > 1 {

@@ -37,6 +37,8 @@ type Cell struct {
 	Offset int
 	// Value is the bytes as a little-endian number, over the automaton's registers at an exit.
 	Value *term.Term
+	// IsResult marks a last cell that is no part of the record. An accept hands it to the code that follows.
+	IsResult bool
 }
 
 // Size counts the cell's bytes.

@@ -162,7 +162,7 @@ func (n *node) layOut(integers map[string]btf.Type) shape {
 		name := memberName.Replace(child.name)
 		members = append(members, btf.Member{Name: name, Type: part.typ, Offset: btf.Bits(8 * at)})
 		for _, cell := range part.cells {
-			whole.cells = append(whole.cells, Cell{at + cell.Offset, cell.Value})
+			whole.cells = append(whole.cells, Cell{Offset: at + cell.Offset, Value: cell.Value})
 		}
 		whole.size = at + part.size
 		whole.align = max(whole.align, part.align)

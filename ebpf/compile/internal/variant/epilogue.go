@@ -44,10 +44,12 @@ type epilogue struct {
 func (e *epilogue) generate() asm.Instructions {
 	rejected := e.newLabel()
 	e.emit(asm.JNE.Imm(asm.R0, xdpPass, rejected))
+	e.keepClass()
 	counted := e.newLabel()
 	e.lookUpFirst(object.CountersMap, counted)
 	e.count()
 	e.place(counted)
+	e.countClass()
 	e.travelOn()
 
 	e.place(rejected)

@@ -91,6 +91,9 @@ func Maps(v object.Variant) []elffile.Map {
 			Value:   sample,
 		})
 	}
+	if v.CountBy != nil {
+		maps = append(maps, classesMap(v.CountBy))
+	}
 	if v.Next {
 		maps = append(maps, elffile.Map{Name: object.NextMap, Type: ebpf.ProgramArray, Entries: 1, Value: u32})
 	}

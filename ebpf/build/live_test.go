@@ -1,0 +1,221 @@
+package build_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/cilium/ebpf/asm"
+
+	"github.com/parsegate/parsegate/ebpf/build"
+	"github.com/parsegate/parsegate/ebpf/object"
+	"github.com/parsegate/parsegate/equiv/cert"
+	"github.com/parsegate/parsegate/equiv/check"
+	"github.com/parsegate/parsegate/equiv/claim"
+	"github.com/parsegate/parsegate/equiv/ir"
+	"github.com/parsegate/parsegate/internal/testenv"
+	"github.com/parsegate/parsegate/internal/vm"
+	"github.com/parsegate/parsegate/xdp"
+)
+
+var liveParsers = []string{"Hash", "Twice", "Odd", "Wide", "Labels", "Options", "Spills"}
+
+func must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+}
+
+func loadLive(t testing.TB, parser string) *check.Parser {
+	return must(check.Load("testdata/live.p4", claim.LoadOptions{SpecOptions: claim.SpecOptions{Parser: parser}}))(t)
+}
+
+// buildLive fails unless the fastest code is proven.
+func buildLive(t testing.TB, spec *check.Parser, variant *object.Variant, options build.Options) []byte {
+	t.Helper()
+	attempts := 0
+	options.Live = []string{"s"}
+	options.Rewrite = func(object []byte) ([]byte, error) {
+		attempts++
+		return object, nil
+	}
+	built := must(build.Variant(t.Context(), spec, variant, options))(t)
+	if built.Outcome != cert.Holds || attempts != 1 {
+		t.Fatalf("%v after %d styles: %s", built.Outcome, attempts, built.Reason)
+	}
+	return built.Object
+}
+
+func countingBy(t testing.TB, spec *check.Parser, output string) *object.Variant {
+	return &object.Variant{Enforce: true, SampleEvery: 64, CountBy: must(build.ClassesBy(spec, output))(t)}
+}
+
+// The list is filled with about half of the members that the frames ask for.
+func TestLiveSetsAgreeInTheKernel(t *testing.T) {
+	testenv.NeedKernel(t)
+	for _, name := range liveParsers {
+		t.Run(name, func(t *testing.T) {
+			spec := loadLive(t, name)
+			set := must(build.LiveSets(spec, []string{"s"}))(t)[0]
+			program := must(xdp.Load(buildLive(t, spec, nil, build.Options{}), xdp.Options{}))(t)
+			defer func() { _ = program.Close() }()
+			random, runner := rand.New(rand.NewPCG(1, 2)), ir.NewRunner(must(spec.Automaton())(t))
+			isMember, members := map[string]uint64{}, 0
+			ask := func(_ string, limbs []uint64) uint64 {
+				key := set.Key(set.Member(limbs))
+				if _, isDecided := isMember[string(key)]; !isDecided && members < set.Size {
+					isMember[string(key)] = random.Uint64N(2)
+					if isMember[string(key)] == 1 {
+						members++
+						must(0, program.Map("list_of_set_s").Put(key, uint8(1)))(t)
+					}
+				}
+				return isMember[string(key)]
+			}
+			for range 200 {
+				frame := make([]byte, 14+random.IntN(100))
+				for i := range frame {
+					frame[i] = byte(random.IntN(8) << random.IntN(2) << (4 * random.IntN(2)))
+				}
+				want := must(runner.Run(ir.World{Packet: frame, Unknown: ask}))(t).Exit.Verdict
+				got := must(program.Run(frame, xdp.RunOptions{}))(t).Action
+				if (got == xdp.Pass) != (want == ir.Accept) {
+					t.Fatalf("%x: got %v, want %v", frame, got, want)
+				}
+			}
+			if members == 0 || members == len(isMember) {
+				t.Errorf("%d of %d look-ups found a member", members, len(isMember))
+			}
+		})
+	}
+}
+
+func TestClassesAreProven(t *testing.T) {
+	for _, name := range liveParsers {
+		spec := loadLive(t, name)
+		buildLive(t, spec, countingBy(t, spec, "class"), build.Options{Export: []string{"none"}})
+	}
+	spec := loadLive(t, "Labels")
+	for _, output := range []string{"labels[1].ttl", "labels[2]"} {
+		observing := countingBy(t, spec, output)
+		observing.Enforce, observing.Next, observing.Metadata = false, true, true
+		buildLive(t, spec, observing, build.Options{Export: []string{"class"}})
+	}
+}
+
+func TestWrongTalliesAreNotProven(t *testing.T) {
+	encode := func(code ...asm.Instruction) []byte {
+		var encoded bytes.Buffer
+		must(0, asm.Instructions(code).Marshal(&encoded, binary.LittleEndian))(t)
+		return encoded.Bytes()
+	}
+	storeBytes := asm.StoreMem(asm.R0, 8, asm.R2, asm.DWord)
+	for name, change := range map[string][2][]byte{
+		"two packets": {
+			encode(asm.Add.Imm(asm.R1, 1), asm.Add.Reg(asm.R2, asm.R3)),
+			encode(asm.Add.Imm(asm.R1, 2), asm.Add.Reg(asm.R2, asm.R3)),
+		},
+		"half the bytes": {encode(asm.RSh.Imm(asm.R3, 32)), encode(asm.RSh.Imm(asm.R3, 33))},
+		"no bytes":       {encode(storeBytes), encode(asm.Mov.Imm(asm.R2, 0))},
+		"one word twice": {encode(storeBytes), encode(asm.StoreMem(asm.R0, 0, asm.R1, asm.DWord))},
+		"another class": {
+			encode(asm.StoreMem(asm.RFP, -8, asm.R1, asm.Word)),
+			encode(asm.StoreImm(asm.RFP, -8, 1, asm.Word)),
+		},
+	} {
+		spec := loadLive(t, "Hash")
+		variant := &object.Variant{CountBy: must(build.ClassesBy(spec, "class"))(t)}
+		plant := func(object []byte) ([]byte, error) {
+			if bytes.Count(object, change[0]) != 1 {
+				t.Fatalf("%s: the code has no one place for the fault", name)
+			}
+			return bytes.Replace(object, change[0], change[1], 1), nil
+		}
+		options := build.Options{Export: []string{"none"}, Rewrite: plant}
+		if built := must(build.Variant(t.Context(), spec, variant, options))(t); built.Outcome == cert.Holds {
+			t.Errorf("%s: the claim holds", name)
+		}
+	}
+}
+
+// byHand gives lookup.p4 and lookup.c with the same macros.
+func byHand(t testing.TB, macros string) (spec, code *check.Parser) {
+	var options claim.LoadOptions
+	var source bytes.Buffer
+	for macro := range strings.FieldsSeq(macros) {
+		options.Defines = append(options.Defines, macro)
+		fmt.Fprintf(&source, "#define %s\n", strings.Replace(macro, "=", " ", 1))
+	}
+	source.Write(testenv.ReadFile(t, "testdata/lookup.c"))
+	path := testenv.Clang{}.Compile(t, "lookup.c", source.Bytes())
+	return must(check.Load("testdata/lookup.p4", options))(t), must(check.Load(path, claim.LoadOptions{}))(t)
+}
+
+func TestOnlyOneListAndTheRightKeyAreProven(t *testing.T) {
+	for macros, want := range map[string]cert.Outcome{
+		"":                cert.Holds,
+		"TRIE":            cert.Holds,
+		"SWAPPED":         cert.Fails,
+		"TRIE SWAPPED":    cert.Fails,
+		"TRIE BITS=24":    cert.Undecided,
+		"DIRECT":          cert.Fails,
+		"TRIE FIND_AGAIN": cert.Undecided,
+	} {
+		spec, code := byHand(t, macros)
+		result := must(check.Compare(t.Context(), spec, code, check.Options{}))(t)
+		if result.Outcome != want || want == cert.Undecided && !strings.Contains(result.Reason, "look-up in") {
+			t.Errorf("%s: got %v (%s), want %v", macros, result.Outcome, result.Reason, want)
+		}
+	}
+}
+
+func TestRefusedNames(t *testing.T) {
+	spec := loadLive(t, "Labels")
+	for output, want := range map[string]string{
+		"front.macs": "it is a bit<96>",
+		"ttl":        "could be labels[0].ttl or labels[1].ttl",
+		"labels":     "no such output",
+	} {
+		if _, err := build.ClassesBy(spec, output); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", output, err, want)
+		}
+	}
+	fixed := check.NewParser(must(spec.Input().Fix("s=1"))(t))
+	for name, want := range map[string]string{"s": "fixes its contents", "t": "no input or value_set is named t"} {
+		if _, err := build.LiveSets(fixed, []string{name}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", name, err, want)
+		}
+	}
+}
+
+func TestVMLoadsLiveSetsAndClasses(t *testing.T) {
+	vm.Test(t, func(root string) {
+		for _, name := range liveParsers {
+			spec := loadLive(t, name)
+			vm.Write(t, root, "objects/"+name+".o", buildLive(t, spec, nil, build.Options{}))
+			counting := buildLive(t, spec, countingBy(t, spec, "class"), build.Options{Export: []string{"none"}})
+			vm.Write(t, root, "objects/"+name+"-counting.o", counting)
+		}
+	}, func(t *testing.T) {
+		paths, _ := filepath.Glob("/objects/*.o")
+		if len(paths) == 0 {
+			t.Fatal("found no objects")
+		}
+		for _, path := range paths {
+			program, err := xdp.Load(testenv.ReadFile(t, path), xdp.Options{})
+			if err != nil {
+				t.Errorf("%s: %v", path, err)
+				continue
+			}
+			must(0, program.Close())(t)
+		}
+	})
+}
