@@ -58,15 +58,19 @@ type NIC struct {
 	// SpeedMbps is the link's speed as the driver reports it. A virtual device makes one up.
 	SpeedMbps *int `json:"speed_mbps"`
 	// LineRatePPS is the most frames of the shortest size that a link of this speed carries in a second.
-	LineRatePPS *int `json:"line_rate_pps"`
-	RxQueues    *int `json:"rx_queues"`
-	TxQueues    *int `json:"tx_queues"`
+	LineRatePPS *int      `json:"line_rate_pps"`
+	RxQueues    *int      `json:"rx_queues"`
+	TxQueues    *int      `json:"tx_queues"`
+	Channels    *Channels `json:"channels,omitempty"`
 	// XDPFeatures has the kernel's names, such as basic and rx-sg. Linux reports them from 6.3 on.
 	XDPFeatures []string `json:"xdp_features"`
 	Modes       Modes    `json:"xdp_modes"`
+	Native      Native   `json:"native_xdp"`
 	// Program is nil if no XDP program is attached.
-	Program  *Program  `json:"xdp_program"`
-	Offloads []Offload `json:"offloads"`
+	Program *Program `json:"xdp_program"`
+	// ProgramAbove names a device right on top of this one that has one. The kernel then allows none here.
+	ProgramAbove string    `json:"xdp_program_above,omitempty"`
+	Offloads     []Offload `json:"offloads"`
 	// HasVLANs says that a VLAN device in this namespace gets its frames through this one.
 	HasVLANs bool `json:"has_vlans"`
 	// HasStackedVLANs says that one of those has an 802.1ad tag, or lies on another VLAN device.
@@ -82,6 +86,13 @@ type NIC struct {
 	Peer *Peer `json:"peer,omitempty"`
 	// Elsewhere says that the device beneath it, or its peer, is in another namespace.
 	Elsewhere bool `json:"elsewhere,omitempty"`
+
+	// The rest is read for the table of drivers.
+	host             host
+	privateFlags     map[string]bool
+	virtualFunctions int
+	// bondLacksXDP names the setting with which a bond has no native XDP, as in "in mode broadcast".
+	bondLacksXDP string
 }
 
 // Some values of NIC.Kind.
@@ -97,7 +108,9 @@ const (
 // Peer is the other end of a veth. No wire lies between the two, so whatever it leaves to an
 // offload is never done, and the frame arrives as the sender's stack made it.
 type Peer struct {
-	Name string `json:"name"`
+	Name     string `json:"name"`
+	MTU      int    `json:"mtu"`
+	TxQueues int    `json:"tx_queues"`
 	// SendsTags says that it has VLAN devices on top, or is the port of a bridge or a bond. Those
 	// keep a tag beside the frame until the last device inserts it.
 	SendsTags bool      `json:"sends_tags"`

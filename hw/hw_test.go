@@ -118,9 +118,12 @@ func checkVeth(t *testing.T) {
 	}
 	want := hw.Modes{Native: hw.Yes, Generic: hw.Yes, Offload: hw.No}
 	if release, _ := os.ReadFile("/proc/sys/kernel/osrelease"); strings.HasPrefix(string(release), "6.1.") {
-		want = hw.Modes{Generic: hw.Yes}
+		want.Offload = hw.Unknown
 	}
-	if nic.Modes != want || slices.Contains(nic.XDPFeatures, "redirect") != (want.Native == hw.Yes) {
+	if *nic.Native.MaxMTU != 3506 || nic.Native.MultiBuffer != hw.Yes || len(nic.Native.Obstacles) > 0 {
+		t.Errorf("%+v", nic.Native)
+	}
+	if nic.Modes != want || slices.Contains(nic.XDPFeatures, "redirect") != (want.Offload == hw.No) {
 		t.Errorf("modes %+v, features %v", nic.Modes, nic.XDPFeatures)
 	}
 }

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"math"
 	"net"
+	"os"
 	"slices"
 
+	"github.com/cilium/ebpf"
 	"github.com/mdlayher/genetlink"
 	attributes "github.com/mdlayher/netlink"
 	"github.com/safchain/ethtool"
@@ -83,6 +85,11 @@ func (t topology) describe(link netlink.Link, tool *ethtool.Ethtool) NIC {
 		Ethernet: device.EncapType == "ether" || device.EncapType == "loopback",
 		Kind:     kindOf(link),
 		Program:  identify(device).Program,
+
+		ProgramAbove:     t.programAbove(link),
+		host:             thisHost(),
+		virtualFunctions: len(device.Vfs),
+		bondLacksXDP:     bondLacksXDP(link),
 	}
 	nic.HasVLANs, nic.HasStackedVLANs = t.vlansAbove(link)
 	for _, lower := range t.beneath(link) {
@@ -95,13 +102,42 @@ func (t topology) describe(link netlink.Link, tool *ethtool.Ethtool) NIC {
 		hasVLANs, _ := t.vlansAbove(peer)
 		nic.Peer = &Peer{
 			Name:      peer.Attrs().Name,
+			MTU:       peer.Attrs().MTU,
 			SendsTags: hasVLANs || peer.Attrs().MasterIndex != 0,
 			Offloads:  readOffloads(tool, peer.Attrs().Name, peerOffloads),
+		}
+		if channels, err := tool.GetChannels(nic.Peer.Name); err == nil {
+			nic.Peer.TxQueues = int(channels.TxCount)
 		}
 	}
 	nic.askDriver(tool)
 	nic.findModes()
+	nic.consultTable()
 	return nic
+}
+
+func thisHost() host {
+	cpus, _ := ebpf.PossibleCPU() // zero breaks no rule
+	return host{pageSize: os.Getpagesize(), possibleCPUs: cpus}
+}
+
+// bondLacksXDP follows bond_xdp_check.
+func bondLacksXDP(link netlink.Link) string {
+	bond, isBond := link.(*netlink.Bond)
+	if !isBond {
+		return ""
+	}
+	switch bond.Mode {
+	case netlink.BOND_MODE_BALANCE_RR, netlink.BOND_MODE_ACTIVE_BACKUP:
+		return ""
+	case netlink.BOND_MODE_802_3AD, netlink.BOND_MODE_BALANCE_XOR:
+		if bond.XmitHashPolicy == netlink.BOND_XMIT_HASH_POLICY_VLAN_SRCMAC {
+			return "with the hash policy vlan+srcmac"
+		}
+		return ""
+	default:
+		return "in mode " + bond.Mode.String()
+	}
 }
 
 // askDriver leaves unknown whatever the driver does not answer.
@@ -116,7 +152,12 @@ func (n *NIC) askDriver(tool *ethtool.Ethtool) {
 	if channels, err := tool.GetChannels(n.Name); err == nil {
 		n.RxQueues = new(int(channels.RxCount + channels.CombinedCount))
 		n.TxQueues = new(int(channels.TxCount + channels.CombinedCount))
+		n.Channels = &Channels{
+			Rx: int(channels.RxCount), Tx: int(channels.TxCount), Combined: int(channels.CombinedCount),
+			MaxRx: int(channels.MaxRx), MaxTx: int(channels.MaxTx), MaxCombined: int(channels.MaxCombined),
+		}
 	}
+	n.privateFlags, _ = tool.PrivFlags(n.Name) // most drivers have none
 	n.Offloads = readOffloads(tool, n.Name, offloads)
 }
 

@@ -61,6 +61,16 @@ func (t topology) beneath(upper netlink.Link) (lowers []netlink.Link) {
 	return lowers
 }
 
+// programAbove names a device that gets frames straight from lower and has an XDP program.
+func (t topology) programAbove(lower netlink.Link) string {
+	for _, upper := range t {
+		if t.feeds(lower, upper) && identify(upper.Attrs()).Program != nil {
+			return upper.Attrs().Name
+		}
+	}
+	return ""
+}
+
 // vlansAbove reports whether a VLAN device gets its frames through lower, at any height, and whether
 // the frames of one have more than a single 802.1Q tag.
 func (t topology) vlansAbove(lower netlink.Link) (tagged, stacked bool) {

@@ -2,14 +2,11 @@ package xdp
 
 import (
 	"errors"
-	"fmt"
-	"syscall"
 
 	"github.com/cilium/ebpf/link"
 
 	"github.com/parsegate/parsegate/equiv/cert"
 	"github.com/parsegate/parsegate/hw"
-	"github.com/parsegate/parsegate/internal/diag"
 )
 
 // Attachment is a program on a device. It lasts until Close, or until the process ends.
@@ -40,28 +37,11 @@ func attach(object []byte, device string) (*Attachment, error) {
 	if err != nil {
 		return nil, err
 	}
-	native := link.XDPOptions{Program: program.handle, Interface: nic.Index, Flags: link.XDPDriverMode}
-	attached, err := link.AttachXDP(native)
+	attached, err := Link(nic.Index, link.XDPDriverMode, program.handle)
 	if err != nil {
-		return nil, errors.Join(attachError(nic, err), program.Close())
+		return nil, errors.Join(Refusal("attach to "+nic.Described(), nic, link.XDPDriverMode, err), program.Close())
 	}
 	return &Attachment{program: program, link: attached}, nil
-}
-
-func attachError(nic *hw.NIC, err error) error {
-	var cause string
-	switch {
-	case errors.Is(err, syscall.EBUSY), errors.Is(err, syscall.EEXIST):
-		cause = "it already has an XDP program"
-	case errors.Is(err, syscall.EOPNOTSUPP):
-		// Drivers also answer this to an MTU or an offload that rules XDP out.
-		cause = fmt.Sprintf("its driver has no native XDP, or none at MTU %d with the present offloads", nic.MTU)
-	case errors.Is(err, syscall.ERANGE):
-		cause = fmt.Sprintf("at MTU %d a frame does not fit in one buffer", nic.MTU)
-	default:
-		return KernelError("attach to "+nic.Name, err)
-	}
-	return &diag.MachineError{Message: "cannot attach to " + nic.Name + ": " + cause, Err: err}
 }
 
 // Program is what is attached, with its maps. It stays owned by a.

@@ -94,7 +94,7 @@ func TestAttachedProgramFiltersUntilClosed(t *testing.T) {
 		device, want string
 	}{
 		{object, pair.Receiver.Device, "already has an XDP program"},
-		{object, "lo", "no native XDP, or none at MTU"},
+		{object, "lo", "does not support XDP in native mode"},
 		{object, "absent0", "no network device is called absent0"},
 		{two, pair.Receiver.Device, "a single program"},
 	} {

@@ -39,7 +39,7 @@ func deployCommand(c *console) *cobra.Command {
 		Short: "Prove a parser, then attach it or swap it in",
 		Long: `Compile a spec, prove the bytes and attach exactly those. An object is proven against --reference.
 By default the parser only observes: rejects are counted and passed. A parser that is already on
-the device is swapped without losing a packet, and deploying the same one again changes nothing.
+the device is swapped in one step, and deploying the same one again changes nothing.
 A swap that would weaken the deployment is refused. Several devices change together or not at all.`,
 		Example: `  sudo parsegate deploy edge.p4 --dev eth0
   sudo parsegate deploy edge.p4 --dev eth0 --dev eth1 --enforce --confirm-within 60s

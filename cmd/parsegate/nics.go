@@ -3,11 +3,13 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/parsegate/parsegate/hw"
+	"github.com/parsegate/parsegate/internal/shell"
 )
 
 func nicsCommand(c *console) *cobra.Command {
@@ -15,8 +17,9 @@ func nicsCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "nics [--dev IF]",
 		Short: "List the network devices and what each can do",
-		Long: `List each network device's driver, speed, queues, MTU and XDP modes, and the offloads that
-change what a parser sees. It changes nothing and needs no privilege.`,
+		Long: `List each network device's driver, speed, queues, MTU and XDP modes, what its driver allows in
+native mode, and the offloads that change what a parser sees. It changes nothing and
+needs no privilege.`,
 		Example: `  parsegate nics --dev eth0`,
 		Args:    operands(0, 0),
 		RunE: func(*cobra.Command, []string) error {
@@ -76,6 +79,7 @@ func printNIC(c *console, nic *hw.NIC) {
 	c.row("queues", "%s", queues)
 	c.row("XDP features", "%s", features)
 	c.row("XDP modes", "native: %s; generic: %s; offload: %s", nic.Modes.Native, nic.Modes.Generic, nic.Modes.Offload)
+	printNative(c, nic)
 	if nic.Program != nil {
 		c.row("XDP program", "id %d, %s", nic.Program.ID, nic.Program.Mode)
 	}
@@ -83,6 +87,27 @@ func printNIC(c *console, nic *hw.NIC) {
 		c.row("beneath", "%s", describeBeneath(nic))
 	}
 	printOffloads(c, nic.Offloads)
+}
+
+// printNative shows what the driver does with a program, unless it is known to take none.
+func printNative(c *console, nic *hw.NIC) {
+	native := nic.Native
+	if nic.Modes.Native == hw.No && len(native.Obstacles) == 0 {
+		return
+	}
+	most := hw.Unknown.String()
+	if native.MaxMTU != nil {
+		most = strconv.Itoa(*native.MaxMTU)
+	}
+	c.row("native XDP", "largest MTU in one buffer: %s; several buffers: %s; metadata: %s",
+		most, native.MultiBuffer, native.Metadata)
+	c.row("", "first attach: %s; swap: %s", native.Attach, native.Swap)
+	for _, obstacle := range native.Obstacles {
+		if obstacle.Remedy != nil {
+			obstacle.Why += "; run: " + shell.Command(obstacle.Remedy...)
+		}
+		c.row("in the way", "%s", obstacle.Why)
+	}
 }
 
 // describeBeneath names the devices under a stacked one, as in "bond0 (eth0, eth1), veth0".

@@ -9,7 +9,7 @@ import (
 	"github.com/parsegate/parsegate/internal/diag"
 )
 
-// Apply attaches a proven parser, or swaps it for the one that is there without losing a packet.
+// Apply attaches a proven parser, or swaps it for the one that is there in one step.
 // If the same parser is there already, nothing changes. After an error the old one is still attached.
 func (t Target) Apply(c Candidate, options Options) (*Change, error) {
 	return only(Group{t}.Apply(c, options))
@@ -107,6 +107,7 @@ func (p *plan) install(proof *cert.Proof, contents files, next setting) error {
 			"to remove it, with its maps and its history, run: %s",
 			p.Device, p.place(), r.place(), p.Command("detach"))
 	}
+	p.warn(driverWarnings(p.nic, &r.Description, p.change.Action)...)
 	if p.link == nil {
 		if err := p.choosePins(); err != nil {
 			return err

@@ -2,14 +2,11 @@ package deploy
 
 import (
 	"fmt"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/hw"
-	"github.com/parsegate/parsegate/internal/option"
 	"github.com/parsegate/parsegate/internal/shell"
 )
 
@@ -20,14 +17,6 @@ import (
 const (
 	CustomerTag = 0x8100
 	ServiceTag  = 0x88a8
-)
-
-const (
-	// frameOverhead is what a frame may have beyond the MTU: an Ethernet header and two VLAN tags.
-	frameOverhead = 14 + 2*4
-	checkSequence = 4
-	// bufferOverhead is what a page loses to XDP_PACKET_HEADROOM and to struct skb_shared_info.
-	bufferOverhead = 256 + 320
 )
 
 // The offloads that take a tag out of a frame, and those that leave it out, by the tag's EtherType.
@@ -165,43 +154,6 @@ func onlyPassesOn(device *hw.NIC) bool {
 // Loopback has no bus. Xen's vif takes unsegmented frames from its host, and has no switch for that.
 func isWired(device *hw.NIC) bool {
 	return device.Kind == "" && device.Bus != "" && device.Driver != "vif"
-}
-
-// oversizedFrames lists the devices whose MTU lets through more than the proof covers. Nothing holds
-// a frame that is on its way up to the MTU of a higher device.
-func oversizedFrames(nic *hw.NIC, d *Description) (problems []string) {
-	buffer := os.Getpagesize() - bufferOverhead
-	// In generic mode the kernel joins a frame's buffers, unless the program says that it need not.
-	needsOneBuffer := d.Mode != Generic || d.Fragments
-	for _, receiver := range nic.Receivers() {
-		overhead := frameOverhead
-		if receiver.Offload(hw.KeepFCS).On == hw.Yes {
-			overhead += checkSequence
-		}
-		longest := receiver.MTU + overhead
-		lower := func(frame int) string {
-			mtu := strconv.Itoa(frame - overhead)
-			return inThisNamespace(shell.Command("ip", "link", "set", "dev", mtuOwner(nic, receiver), "mtu", mtu))
-		}
-		switch {
-		case longest > buffer && needsOneBuffer:
-			problems = append(problems, fmt.Sprintf("at MTU %d a frame can be split over several buffers; run: %s",
-				receiver.MTU, lower(min(buffer, d.MaxFrame))))
-		case longest > d.MaxFrame:
-			problems = append(problems, fmt.Sprintf(
-				"at MTU %d a frame can have %d bytes, and %d are proven; deploy with %s, or run: %s",
-				receiver.MTU, longest, d.MaxFrame, option.DeployMaxFrame.With(strconv.Itoa(longest)), lower(d.MaxFrame)))
-		}
-	}
-	return slices.Compact(problems)
-}
-
-// mtuOwner names the device on which a receiver's MTU is set. A bond sets that of all its members.
-func mtuOwner(nic, receiver *hw.NIC) string {
-	if nic.Kind == hw.Bond && nic.MTU == receiver.MTU {
-		return nic.Name
-	}
-	return receiver.Name
 }
 
 // turnOff gives one problem with its remedy, or none if the offloads are all known to be off.

@@ -71,8 +71,11 @@ type Description struct {
 	Variant *object.Variant `json:"variant,omitempty"`
 	// MaxFrame is the longest frame that the proof covers.
 	MaxFrame int `json:"max_frame"`
-	// Fragments says that the program is declared to take frames of several buffers, which no proof covers.
+	// Fragments says that the program is declared to take frames of several buffers.
 	Fragments bool `json:"fragments,omitempty"`
+	// FirstBuffer is nil unless the proof covers such frames. It then assumes that so many of a frame's
+	// bytes, or all of a shorter one, lie in the first buffer.
+	FirstBuffer *int `json:"first_buffer,omitempty"`
 	// VLANTags are the EtherTypes of the outer tags that no device may strip.
 	VLANTags []uint16 `json:"vlan_tags,omitempty"`
 	// Compared, NotCompared and Notes are the claim in words.

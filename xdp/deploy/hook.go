@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 
@@ -32,7 +33,7 @@ type attachment interface {
 	// An index alone could be another namespace's.
 	isOn(index int, xdpProgram *hw.Program) bool
 	// swap replaces the parser in one step.
-	swap(s *session, program *ebpf.Program) error
+	swap(s *session, program *ebpf.Program, d *Description) error
 	// detach takes the parser off. The caller removes the anchor.
 	detach(s *session) error
 	// close leaves the parser where it is.
@@ -64,7 +65,9 @@ func (p *plan) switchOver(undo *undoLog) error {
 	oldID := p.held
 	old, oldErr := p.heldProgram()
 	undo.programs = append(undo.programs, old)
-	put := func(program *ebpf.Program, id uint32, _ *Revision) error { return p.swap(program, id) }
+	// If the state is lost, all that is known of the old parser is that it runs in the same place.
+	before := cmp.Or(p.Current, &Revision{Description: Description{Mode: p.next.Current.Mode}})
+	put := p.swap
 	if p.changesPlace() {
 		put = p.attach
 	}
@@ -75,7 +78,7 @@ func (p *plan) switchOver(undo *undoLog) error {
 		case oldErr != nil:
 			return xdp.KernelError("put the earlier parser back on "+p.Device, oldErr)
 		}
-		return put(old, oldID, p.Current)
+		return put(old, oldID, before)
 	})
 	return put(parser.program, parser.id, p.next.Current)
 }
@@ -121,8 +124,8 @@ func (s *session) attach(program *ebpf.Program, id uint32, r *Revision) error {
 	return nil
 }
 
-func (s *session) swap(program *ebpf.Program, id uint32) error {
-	if err := s.link.swap(s, program); err != nil {
+func (s *session) swap(program *ebpf.Program, id uint32, r *Revision) error {
+	if err := s.link.swap(s, program, &r.Description); err != nil {
 		return err
 	}
 	s.held = id

@@ -12,8 +12,6 @@ import (
 
 	"github.com/parsegate/parsegate/hw"
 	"github.com/parsegate/parsegate/internal/diag"
-	"github.com/parsegate/parsegate/internal/option"
-	"github.com/parsegate/parsegate/internal/shell"
 	"github.com/parsegate/parsegate/xdp"
 )
 
@@ -59,7 +57,7 @@ func (xdpHook) check(s *session, _ *Description) error {
 func (xdpHook) adapt(*session, *ebpf.ProgramSpec) error { return nil }
 
 func (xdpHook) attach(s *session, program *ebpf.Program, d *Description) (attachment, error) {
-	attached, err := link.AttachXDP(link.XDPOptions{Program: program, Interface: s.nic.Index, Flags: attachFlags[d.Mode]})
+	attached, err := xdp.Link(s.nic.Index, attachFlags[d.Mode], program)
 	if err != nil {
 		return nil, s.attachError(d.Mode, err)
 	}
@@ -86,9 +84,13 @@ func (l *xdpLink) isOn(index int, xdpProgram *hw.Program) bool {
 	return index == l.index && xdpProgram != nil && (xdpProgram.ID == l.held || xdpProgram.ID == 0)
 }
 
-func (l *xdpLink) swap(s *session, program *ebpf.Program) error {
+func (l *xdpLink) swap(s *session, program *ebpf.Program, d *Description) error {
 	if err := l.link.Update(program); err != nil {
-		return xdp.KernelError("swap the parser on "+s.Device, err)
+		// nfp_net_bpf_offload has no other cause for this.
+		if d.Mode == Offload && errors.Is(err, syscall.EBUSY) {
+			err = &xdp.DriverError{Err: err, Reason: "its firmware cannot replace a running program; detach first"}
+		}
+		return xdp.Refusal("swap the parser on "+s.nic.Described(), s.nic, attachFlags[d.Mode], err)
 	}
 	return nil
 }
@@ -103,22 +105,5 @@ func (l *xdpLink) detach(s *session) error {
 func (l *xdpLink) close() { _ = l.link.Close() }
 
 func (s *session) attachError(mode Mode, err error) error {
-	var cause string
-	switch {
-	case errors.Is(err, syscall.EBUSY), errors.Is(err, syscall.EEXIST):
-		cause = "it, or a device above or below it, has another owner's XDP program"
-		if nic, _ := hw.Find(s.Device); nic != nil && nic.Program != nil {
-			cause = "it already has " + nameProgram(nic.Program)
-		}
-	case errors.Is(err, syscall.EOPNOTSUPP) && mode == Native:
-		cause = "the driver has no native XDP, or none as the device is set up; " +
-			option.Mode.With("generic") + " works anywhere, more slowly"
-	case errors.Is(err, syscall.ERANGE):
-		cause = "at its MTU, or its peer's, a frame does not fit in one buffer; lower it with: " +
-			inThisNamespace(shell.Command("ip", "link", "set", "dev", s.Device, "mtu", "1500"))
-	default:
-		return xdp.KernelError(fmt.Sprintf("attach to %s in %s mode", s.nic.Described(), mode), err)
-	}
-	message := fmt.Sprintf("cannot attach to %s in %s mode: %s", s.nic.Described(), mode, cause)
-	return &diag.MachineError{Message: message, Err: err}
+	return xdp.Refusal(fmt.Sprintf("attach to %s in %s mode", s.nic.Described(), mode), s.nic, attachFlags[mode], err)
 }

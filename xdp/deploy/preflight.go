@@ -1,15 +1,14 @@
 package deploy
 
 import (
-	"errors"
-	"fmt"
-	"os"
+	"cmp"
 	"strings"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
 
 	"github.com/parsegate/parsegate/ebpf/object"
+	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/hw"
 	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/internal/option"
@@ -30,41 +29,27 @@ func (t Target) check(d *Description) (*hw.NIC, error) {
 	if err := s.checkDevice(d); err != nil {
 		return nil, err
 	}
-	return s.nic, checkMode(s.nic, d.Mode)
+	// An object is not yet known, and a spec is compiled to suit.
+	best := *d
+	best.MaxFrame, best.Fragments, best.FirstBuffer = claim.LongestFrame, d.Mode == Native, new(0)
+	if err := checkDriver(s.nic, &best); err != nil {
+		return nil, err
+	}
+	return s.nic, refuseUncovered(s.nic, splitFrames(s.nic, &best))
 }
 
-func checkMode(nic *hw.NIC, mode Mode) error {
-	if mode != Offload {
-		// Only the driver's answer to an attach is sure, and not all drivers report their features.
+func refuseUncovered(nic *hw.NIC, problems []string) error {
+	if len(problems) == 0 {
 		return nil
 	}
-	// The kernel binds a program to a device only if its driver has registered for offload.
-	probe, err := ebpf.NewProgram(&ebpf.ProgramSpec{
-		Type:         ebpf.XDP,
-		AttachType:   ebpf.AttachXDP,
-		Ifindex:      uint32(nic.Index),
-		Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, int32(xdp.Pass)), asm.Return()},
-	})
-	switch {
-	case err == nil:
-		return probe.Close()
-	case errors.Is(err, os.ErrPermission):
-		return xdp.KernelError("offload to "+nic.Name, err)
-	}
-	message := fmt.Sprintf("cannot offload to %s: the driver or its firmware does not run XDP programs in hardware; "+
-		"%s runs them in the driver", nic.Described(), option.Mode.With(Native.String()))
-	return &diag.MachineError{Message: message, Err: err}
+	return diag.Machinef("the proof does not cover what %s delivers:\n  %s", nic.Name, strings.Join(problems, "\n  "))
 }
 
 // preflight refuses a device that delivers what the proof does not cover, or that cannot do what
 // the parser needs. It warns of what it cannot find out.
 func preflight(nic *hw.NIC, d *Description, objectFile []byte) (warnings []string, err error) {
-	if err := checkMode(nic, d.Mode); err != nil {
+	if err := cmp.Or(checkDriver(nic, d), refuseUncovered(nic, uncovered(nic, d))); err != nil {
 		return nil, err
-	}
-	if problems := uncovered(nic, d); len(problems) > 0 {
-		list := strings.Join(problems, "\n  ")
-		return nil, diag.Machinef("the proof does not cover what %s delivers:\n  %s", nic.Name, list)
 	}
 	for _, receiver := range nic.Receivers() {
 		if len(d.VLANTags) > 0 && receiver.Kind == hw.Veth && receiver.Elsewhere {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/parsegate/parsegate/ebpf/object"
 	"github.com/parsegate/parsegate/equiv"
 	"github.com/parsegate/parsegate/equiv/cert"
 	"github.com/parsegate/parsegate/equiv/check"
@@ -32,7 +33,7 @@ func (g Group) Deploy(
 		return nil, nil, err
 	}
 	for _, target := range g {
-		nic, err := target.check(&Description{Mode: options.Mode})
+		nic, err := target.check(&Description{Mode: options.Mode, Variant: &object.Variant{Metadata: options.Metadata}})
 		if err != nil {
 			return nil, nil, err
 		}

@@ -98,6 +98,9 @@ var guestStacks = []stack{
 	{"bond's own setting", bond + "; ethtool -K near rxvlan off", quarantineSpec, deploy.Native, ""},
 	{"bond untags", bond + "; ethtool -K near rxvlan off", quarantineSpec, deploy.Generic, untagged},
 	{"bond has a jumbo MTU", bond + "; ip link set top mtu 9000", ipv4Spec, deploy.Native, "ip link set dev top mtu 3498"},
+	{"bond broadcasts", strings.Replace(bond, "balance-xor", "broadcast", 1), ipv4Spec, deploy.Native, "in mode broadcast"},
+	{"bond member lacks XDP", bond + "; ip link add br0 type bridge; ip link set br0 master top", ipv4Spec, deploy.Native, "br0 (driver bridge) has no native XDP"},
+	{"VLAN device has no native XDP", vlan, ipv4Spec, deploy.Native, "has no native XDP"},
 	{"VLAN device untags", vlan, quarantineSpec, deploy.Generic, untagged},
 	{"VLAN device's parent segments", vlan, feedSpec, deploy.Generic, segmenting},
 	{"VLAN device on a NIC", "ip link add top link eth1 type vlan id 5", feedSpec, deploy.Generic, "eth1 merges segments"},
@@ -173,12 +176,18 @@ func (k stack) run(t *testing.T) {
 	s := k.build(t)
 	d := k.prepare(s)
 	if k.refusal != "" {
-		_, err := s.try(d, deploy.Options{})
+		_, err := s.try(d, deploy.Options{DryRun: true})
+		wantError(t, err, k.refusal)
+		_, err = s.try(d, deploy.Options{})
 		wantError(t, err, k.refusal)
 		if s.program() != nil {
 			t.Fatal("a refusal left a program")
 		}
-		for _, problem := range strings.Split(err.Error(), "\n")[1:] {
+		problems := strings.Split(err.Error(), "\n")[1:]
+		if len(problems) == 0 {
+			return
+		}
+		for _, problem := range problems {
 			_, command, hasRemedy := strings.Cut(problem, "run: ")
 			if !hasRemedy {
 				return

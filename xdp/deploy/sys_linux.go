@@ -32,9 +32,10 @@ func lacking(wanted []string) (missing []string, err error) {
 		"CAP_BPF":       unix.CAP_BPF,
 		"CAP_NET_ADMIN": unix.CAP_NET_ADMIN,
 		"CAP_PERFMON":   unix.CAP_PERFMON,
+		"CAP_SYS_ADMIN": unix.CAP_SYS_ADMIN,
 	}
 	for _, name := range wanted {
-		// CAP_SYS_ADMIN takes in the other two.
+		// CAP_SYS_ADMIN takes in CAP_BPF and CAP_PERFMON.
 		if !has(bits[name]) && (name == "CAP_NET_ADMIN" || !has(unix.CAP_SYS_ADMIN)) {
 			missing = append(missing, name)
 		}
