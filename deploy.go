@@ -28,6 +28,16 @@ func Prepare(ctx context.Context, parser *Parser, options DeployOptions) (*Deplo
 	return deploy.Prepare(ctx, parser, options)
 }
 
+// Bundle is Prepare for hosts that are not at hand. If the outcome is Holds, file has the sources, the
+// objects, the certificates and the options.
+func Bundle(ctx context.Context, parser *Parser, options DeployOptions) (d *Deployment, file []byte, err error) {
+	return deploy.Bundle(ctx, parser, options)
+}
+
+// OpenBundle gives the parser and the options of such a file, for one call of Deploy, DeployAll or Prepare.
+// That then re-checks the bundle's certificates in place of searching.
+func OpenBundle(file []byte) (*Parser, DeployOptions, error) { return deploy.OpenBundle(file) }
+
 // Deploy proves a parser and then attaches it to a device of the calling thread's network
 // namespace, or swaps it for the one there. Unless the outcome is Holds, the change is nil.
 func Deploy(

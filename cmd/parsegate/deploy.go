@@ -27,6 +27,7 @@ type deployJob struct {
 	options         parsegate.DeployOptions
 	how             deploy.Options
 	reference, next string
+	bundle          string
 	restore         bool
 	output          resultFlags
 	limit           limits
@@ -40,13 +41,15 @@ func deployCommand(c *console) *cobra.Command {
 		Long: `Compile a spec, prove the bytes and attach exactly those. An object is proven against --reference.
 By default the parser only observes: rejects are counted and passed. A parser that is already on
 the device is swapped in one step, and deploying the same one again changes nothing.
-A swap that would weaken the deployment is refused. Several devices change together or not at all.`,
+A swap that would weaken the deployment is refused. Several devices change together or not at all.
+--bundle proves on one machine what many are to run; there, the bundle is the PARSER.`,
 		Example: `  sudo parsegate deploy edge.p4 --dev eth0
   sudo parsegate deploy edge.p4 --dev eth0 --dev eth1 --enforce --confirm-within 60s
-  sudo parsegate deploy mine.o --reference edge.p4 --dev eth0 --enforce`,
+  sudo parsegate deploy new.o --reference old.o --dev eth0 --enforce
+  parsegate deploy edge.p4 --enforce --bundle edge.bundle`,
 		Args: operands(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := d.targets.need(cmd); err != nil {
+			if err := d.targets.need(cmd); err != nil && d.bundle == "" {
 				return err
 			}
 			if d.restore {
@@ -66,6 +69,9 @@ A swap that would weaken the deployment is refused. Several devices change toget
 			if given("metadata") && !d.options.Metadata {
 				d.how.AllowLoss = append(d.how.AllowLoss, deploy.LoseMetadata)
 			}
+			if d.bundle != "" {
+				return d.writeBundle(c, cmd, args[0])
+			}
 			return d.run(c, args[0])
 		},
 	}
@@ -76,7 +82,8 @@ A swap that would weaken the deployment is refused. Several devices change toget
 func (d *deployJob) addFlags(cmd *cobra.Command) {
 	d.targets.add(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&d.reference, "reference", "", "first prove that the parser equals `SPEC`")
+	flags.StringVar(&d.reference, "reference", "", "first prove that the parser equals `FILE`, a spec or an object")
+	flags.StringVar(&d.bundle, "bundle", "", "attach nothing, and write all that a host needs to `FILE`")
 	flags.BoolVar(&d.options.Enforce, "enforce", false, "drop rejected packets")
 	flags.StringSliceVar(&d.options.AllowDrop, "allow-drop", nil,
 		"enforce though that drops `KINDS`: "+strings.Join(parsegate.VitalKinds(), ", ")+" or all")
@@ -99,6 +106,8 @@ func (d *deployJob) addFlags(cmd *cobra.Command) {
 	flags.TextVar(&d.options.Compare, "compare", parsegate.CompareFields,
 		"compare `verdict|length|fields` with the reference")
 	flags.BoolVar(&d.options.Errors, "errors", false, "also compare a spec's reject reasons with the reference's")
+	flags.StringArrayVar(&d.options.Assume, "assume", nil, "compare with the reference only where `EXPR` holds")
+	flags.StringArrayVar(&d.options.Require, "require", nil, "`EXPR` must hold when the parser and the reference accept")
 	flags.StringArrayVar(&d.options.Pair, "pair", nil, "compare outputs of different names, as `REFERENCE=PARSER[:be]`")
 	flags.StringSliceVar(&d.options.Ignore, "ignore", nil,
 		"leave these `EFFECTS` out; with packet, an object may change what it accepts")
@@ -107,9 +116,6 @@ func (d *deployJob) addFlags(cmd *cobra.Command) {
 	d.output.addFiles(cmd)
 	d.load.addP4(cmd)
 	d.load.addObject(cmd)
-	for _, refused := range []string{"program", "at", "maps"} {
-		flags.Lookup(refused).Hidden = true
-	}
 	d.limit.add(cmd)
 	addSolverFlag(cmd, &d.options.Solver)
 }
@@ -126,25 +132,36 @@ func (d *deployJob) runRestore(c *console, cmd *cobra.Command, args []string) er
 	return d.targets.change(c, cmd, parsegate.RestoreAll)
 }
 
-func (d *deployJob) run(c *console, path string) error {
-	if err := d.output.settle(c, []string{path, d.reference, d.next}); err != nil {
-		return err
+// readInputs gives the parser, once it is sure that no output would replace an input.
+func (d *deployJob) readInputs(c *console, path string) (*parsegate.Parser, error) {
+	if err := d.output.settle(c, []string{path, d.reference, d.next}, d.bundle); err != nil {
+		return nil, err
 	}
 	parser, err := within(c, d.limit, func(context.Context, progress) (*parsegate.Parser, error) { return d.read(path) })
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := c.protect(parser, cmp.Or(d.options.Reference, parser)); err != nil {
+	return parser, c.protect(parser, cmp.Or(d.options.Reference, parser))
+}
+
+// deploymentOrUndecided is orUndecided for a deployment.
+func deploymentOrUndecided(prepared *parsegate.Deployment, err error) (*parsegate.Deployment, error) {
+	if err == nil {
+		return prepared, nil
+	}
+	result, err := orUndecided(nil, err)
+	return &parsegate.Deployment{Result: result}, err
+}
+
+func (d *deployJob) run(c *console, path string) error {
+	parser, err := d.readInputs(c, path)
+	if err != nil {
 		return err
 	}
 	var proof *report.Report
 	d.how.StartGuardOf = startTimer
 	d.how.Supervise = func(prove deploy.Prover) (*parsegate.Deployment, error) {
-		prepared, err := within(c, d.limit, prove)
-		if err != nil {
-			prepared = &parsegate.Deployment{}
-			prepared.Result, err = orUndecided(nil, err)
-		}
+		prepared, err := deploymentOrUndecided(within(c, d.limit, prove))
 		if err != nil {
 			return nil, err
 		}
@@ -180,6 +197,10 @@ func (d *deployJob) run(c *console, path string) error {
 
 // read loads the parser, and the reference and the next program into the options.
 func (d *deployJob) read(path string) (parser *parsegate.Parser, err error) {
+	parser, err = d.readBundle(path)
+	if parser != nil || err != nil {
+		return parser, err
+	}
 	d.options.NextSlot = d.next == emptySlot
 	if d.next != "" && !d.options.NextSlot {
 		d.options.Next, err = parsegate.Load(d.next, parsegate.LoadOptions{})
@@ -230,7 +251,7 @@ func (d *deployJob) printRefusal(c *console, prepared *parsegate.Deployment, pro
 			c.printf("    packet (%d bytes) %s\n", len(lockout.Packet), drops[i].Packet)
 		}
 		c.printf("accept these in the spec or, if %s does not depend on them, add: --allow-drop %s\n",
-			strings.Join(d.targets.devices, " or "), strings.Join(kinds, ","))
+			cmp.Or(strings.Join(d.targets.devices, " or "), "the fleet"), strings.Join(kinds, ","))
 	}
 	for _, device := range d.targets.devices {
 		c.printf("%s was not changed\n", device)

@@ -45,6 +45,8 @@ var flagOf = map[option.Name]string{
 	option.Reference:      "--reference",
 	option.DeployCompare:  "--compare",
 	option.DeployErrors:   "--errors",
+	option.DeployAssume:   "--assume",
+	option.DeployRequire:  "--require",
 	option.DeployPair:     "--pair",
 	option.DeployIgnore:   "--ignore",
 	option.DeployExport:   "--export",

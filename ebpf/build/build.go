@@ -3,7 +3,6 @@
 package build
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -37,6 +36,8 @@ type Options struct {
 	Solver  cert.Solver
 	// Progress, if set, is called often with the work done so far.
 	Progress func(equiv.Stats)
+	// Ledger, if set, gets the object and its certificate. If it has those already, they are re-checked instead.
+	Ledger *check.Ledger
 }
 
 // Result is the proof about a compiled object, or the reason why there is no object.
@@ -82,7 +83,7 @@ func Variant(ctx context.Context, spec *check.Parser, variant *object.Variant, o
 	for _, set := range order.Live {
 		delete(b.record.Settings, set.Name)
 	}
-	built, err := b.tryStyles(ctx)
+	built, err := b.reuseOrCompile(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -157,11 +158,11 @@ func (b *builder) attempt(ctx context.Context, style compile.Style) (*Result, er
 	if err := b.Target.fit(compiled.Object); err != nil {
 		return nil, err
 	}
-	statement, err := claim.StateBuilt(b.spec, cmp.Or(b.Name, "the compiled object"), compiled.Object, b.ordered)
+	statement, err := claim.StateBuilt(b.spec, b.name(), compiled.Object, b.ordered)
 	if err != nil {
 		return nil, diag.Limitf(diag.Pos{}, "the compiled object cannot be checked: %v", err)
 	}
-	result, err := check.Decide(ctx, statement, check.Options{Solver: b.Solver, Likely: true, Progress: b.Progress})
+	result, err := b.decide(ctx, statement)
 	if err != nil {
 		return nil, err
 	}

@@ -28,6 +28,9 @@ type Options struct {
 	Likely bool
 	// Progress, if set, is called often with the work done so far.
 	Progress func(equiv.Stats)
+	// Ledger, if set, is asked before any search, and gets its result. Label names a composed statement there.
+	Ledger *Ledger
+	Label  string
 }
 
 // Result is the answer to a claim, and the claim in words.
@@ -73,6 +76,12 @@ func Compare(ctx context.Context, left, right *Parser, options Options) (*Result
 
 // Decide is Compare for a statement that is made already. It does not use the ClaimOptions.
 func Decide(ctx context.Context, statement *claim.Statement, options Options) (*Result, error) {
+	search := options
+	search.Ledger = nil
+	return options.Ledger.decide(ctx, statement, options, func() (*Result, error) { return decide(ctx, statement, search) })
+}
+
+func decide(ctx context.Context, statement *claim.Statement, options Options) (*Result, error) {
 	if statement.Whole() != nil {
 		return decideWhole(ctx, statement, options)
 	}

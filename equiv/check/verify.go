@@ -73,19 +73,28 @@ func Verify(
 	if err != nil {
 		return LimitAsResult(err)
 	}
-	result.RecheckSolver, result.Stats.States = result.Proof.Solver(), result.Certificate.CountStates()
-	result.judge()
-	result.addOthers(ctx, left, right, Options{ClaimOptions: options.ClaimOptions, Solver: options.Solver})
-	// Reports list the programs, and draw the two sides.
-	if whole := statement.Whole(); whole != nil {
-		for _, part := range whole.Parts {
-			proven := &Result{Outcome: result.Outcome, Result: &equiv.Result{}}
-			result.Programs = append(result.Programs, Program{Names: part.Programs, Result: proven})
-		}
-		statement, _ = whole.Parts[0].State() // it was just proven
+	if err := result.finishRecheck(); err != nil {
+		return nil, err
 	}
-	result.Claim, err = statement.Claim()
-	return result, err
+	result.addOthers(ctx, left, right, Options{ClaimOptions: options.ClaimOptions, Solver: options.Solver})
+	return result, nil
+}
+
+// finishRecheck judges a result whose Proof came from a stored certificate, and adds what reports need.
+func (r *Result) finishRecheck() (err error) {
+	r.RecheckSolver, r.Stats.States = r.Proof.Solver(), r.Certificate.CountStates()
+	r.judge()
+	// Reports list the programs, and draw the two sides.
+	drawn := r.Statement
+	if whole := r.Statement.Whole(); whole != nil {
+		for _, part := range whole.Parts {
+			proven := &Result{Outcome: r.Outcome, Result: &equiv.Result{}}
+			r.Programs = append(r.Programs, Program{Names: part.Programs, Result: proven})
+		}
+		drawn, _ = whole.Parts[0].State() // it was just proven
+	}
+	r.Claim, err = drawn.Claim()
+	return err
 }
 
 func (r *Result) verify(ctx context.Context, options VerifyOptions) (err error) {

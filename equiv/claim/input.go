@@ -126,6 +126,7 @@ func decode(name string, data []byte, options SpecOptions) (*file, error) {
 		return decodeParserGen(name, data)
 	}
 	f.reread = types.Options{IncludeDirs: options.IncludeDirs, Defines: options.Defines, Parser: options.Parser}
+	f.reread.Replay = options.includes
 	program, err := types.LoadSource(name, bytes.Clone(data), f.reread)
 	if err != nil {
 		return nil, err
@@ -169,6 +170,7 @@ func newInputs(files []*file, options []LoadOptions) ([]*Input, error) {
 			return nil, err
 		}
 		given := options[i].clone()
+		given.includes = nil
 		if f.parserGen != nil {
 			inputs[i] = &Input{file: f}
 			continue

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/parsegate/parsegate/p4"
+	"github.com/parsegate/parsegate/p4/syntax"
 )
 
 // ClaimOptions say what is to be proven. The zero value compares verdict, length and fields.
@@ -80,6 +81,9 @@ type SpecOptions struct {
 	// ZeroInputs makes the inputs that Set leaves open zero, and the value sets empty. Otherwise
 	// they are unknown, and the same on both sides of a check.
 	ZeroInputs bool `json:"zero_inputs,omitempty"`
+
+	// includes, if set, takes the place of the included files.
+	includes *syntax.Includes
 	// OpenSets names value sets that stay unknown even so. A build lists its live sets here.
 	OpenSets []string `json:"open_sets,omitempty"`
 }

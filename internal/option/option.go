@@ -55,6 +55,8 @@ const (
 	Reference      Name = "DeployOptions.Reference"
 	DeployCompare  Name = "DeployOptions.Compare"
 	DeployErrors   Name = "DeployOptions.Errors"
+	DeployAssume   Name = "DeployOptions.Assume"
+	DeployRequire  Name = "DeployOptions.Require"
 	DeployPair     Name = "DeployOptions.Pair"
 	DeployIgnore   Name = "DeployOptions.Ignore"
 	DeployExport   Name = "DeployOptions.Export"

@@ -41,14 +41,11 @@ func (c *Candidate) check() error {
 	return sameRecord(parser, next)
 }
 
-// checkProgram makes sure that the program which would be attached is the one that a proof names, if it
-// names one. A proof can also be about a TC program of the same object.
-func checkProgram(file *object.Object, proven string) error {
-	attached, err := file.Program("")
-	if err != nil || proven != "" && proven != attached.Name {
-		return fmt.Errorf("%s: only an object with a single XDP program can be deployed, and only that program", file.Name)
-	}
-	return nil
+// checkProgram makes sure that the name picks one XDP program. A proof can also be about a TC program, or
+// about all of an object's programs.
+func checkProgram(file *object.Object, name string) error {
+	_, err := file.Program(name)
+	return err
 }
 
 // sameRecord keeps the next program from reading the record through an outdated struct.

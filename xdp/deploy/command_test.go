@@ -31,9 +31,7 @@ func (s *shell) command(args ...string) *exec.Cmd {
 	if !slices.Contains([]string{"build", "verify", "nics"}, args[0]) {
 		args = append(args, "--dev", s.target.Device, "--state-dir", s.target.StateDir)
 	}
-	command := exec.Command(filepath.Join(s.dir, "bin", "parsegate"), args...)
-	command.Dir = s.dir
-	return command
+	return s.bare(args...)
 }
 
 func (s *shell) check(command *exec.Cmd, code int, want string) string {
@@ -53,7 +51,10 @@ func (s *shell) exits(code int, line, want string) string {
 
 // start runs a command until the test ends, and gives what it prints.
 func (s *shell) start(line string) *bufio.Reader {
-	command := s.command(strings.Fields(line)...)
+	return s.startCommand(s.command(strings.Fields(line)...))
+}
+
+func (s *shell) startCommand(command *exec.Cmd) *bufio.Reader {
 	output, err := command.StdoutPipe()
 	must(s, err)
 	command.Stderr = command.Stdout
@@ -77,6 +78,7 @@ func TestCommands(t *testing.T) {
 	for name, test := range map[string]func(*shell){
 		"rollout": rollout, "refusals": refusals, "trial": trial, "monitoring": monitoring, "privilege": privilege,
 		"weakening": weakening, "printed commands": printedCommands,
+		"fleet": fleet, "existing programs": existingPrograms,
 	} {
 		t.Run(name, func(t *testing.T) { test(&shell{newSite(t), dir}) })
 	}
@@ -124,7 +126,7 @@ func refusals(s *shell) {
 	s.exits(4, "deploy filter.p4 --mode offload", "does not run XDP programs in hardware")
 	s.exits(2, "deploy plain.o", "--reference")
 	s.exits(2, "deploy plain.o --reference ban7002.p4", "add --enforce")
-	s.exits(2, "deploy plain.o --reference ban7002.p4 --enforce --maps empty", "unproven")
+	s.exits(2, "deploy plain.o --reference ban7002.p4 --enforce --set ctx.ingress_ifindex=1", "only a constant")
 	s.exits(2, "deploy plain.o --reference ban7002.p4 --enforce --accept pass,drop", "--accept drop")
 	s.exits(2, "deploy ban7002.p4 --enforce --allow-drop bgp", "the kinds are")
 	s.exits(2, "deploy ban7002.p4 --sample 3", "power of two")

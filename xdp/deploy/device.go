@@ -3,6 +3,7 @@ package deploy
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -105,11 +106,7 @@ const (
 // proof is of use, and a frame of tens of kilobytes is slow to find, so it gives up after some hunts.
 func checkLongFrames(ctx context.Context, proof *cert.Proof, hunts int, options check.Options) (*check.Result, error) {
 	proven := proof.Statement()
-	c, err := proven.Claim()
-	if err != nil {
-		return nil, err
-	}
-	terms, err := claim.ParseTerms(c.Options)
+	terms, err := claim.ParseTerms(proven.Terms())
 	if err != nil {
 		return nil, err
 	}
@@ -146,15 +143,18 @@ func checkLongFrames(ctx context.Context, proof *cert.Proof, hunts int, options 
 
 // tagsThatMatter gives the EtherTypes of the tags whose stripping in front of a proven object is not
 // proven to be harmless.
-func tagsThatMatter(ctx context.Context, proof *cert.Proof, options equiv.Options) (matter []uint16) {
-	// A statement that cannot be made, or not be decided, counts as false.
-	isProven := func(statement *claim.Statement) bool {
-		result, err := equiv.Check(ctx, statement, options)
-		return err == nil && result.Proof.Proves(statement)
+func tagsThatMatter(ctx context.Context, proof *cert.Proof, options check.Options) (matter []uint16) {
+	// Two objects agree on whatever frame they are shown. Only a spec says what the wire holds.
+	if proof.Statement().Whole() != nil {
+		return nil
 	}
 	for _, tag := range []uint16{CustomerTag, ServiceTag} {
 		// The first are quick either way. Twins takes as long as comparing the spec with itself.
 		excuses := append(tags.Unread(proof.Statement(), tag), tags.Twins(proof.Statement(), tag))
+		isProven := func(excuse *claim.Statement) bool {
+			options.Label = fmt.Sprintf("excuse %d for the tag %#x", slices.Index(excuses, excuse), tag)
+			return check.Proves(ctx, excuse, options)
+		}
 		if !slices.ContainsFunc(excuses, isProven) {
 			matter = append(matter, tag)
 		}
@@ -172,7 +172,7 @@ func (d *Description) catchUp(nic *hw.NIC, proof *cert.Proof) {
 	ctx, cancel := context.WithTimeout(context.Background(), catchUpTime)
 	defer cancel()
 	if len(hiddenTags(nic, d)) > 0 {
-		d.VLANTags = tagsThatMatter(ctx, proof, equiv.Options{})
+		d.VLANTags = tagsThatMatter(ctx, proof, check.Options{})
 	}
 	if d.MaxFrame < claim.LongestFrame && len(mergers(nic, d.Mode)) > 0 {
 		result, err := checkLongFrames(ctx, proof, huntsForLongFrames, check.Options{})

@@ -18,17 +18,44 @@ const evidenceVersion = 1
 type evidence struct {
 	Version int `json:"version"`
 	// Spec is the spec's automaton as text, and Sources are the files that it came from.
-	Spec        string            `json:"spec"`
-	Sources     []ir.Source       `json:"sources"`
+	Spec    string      `json:"spec"`
+	Sources []ir.Source `json:"sources"`
+	// Reference takes their place if it is an object, or if the claim has conditions, which speak of its types.
+	Reference   *claim.Saved      `json:"reference,omitempty"`
 	Certificate *cert.Certificate `json:"certificate"`
 }
 
 func evidenceOf(proven *check.Result) ([]byte, error) {
-	spec, err := proven.Proof.Statement().Input(claim.Left).Automaton()
+	reference := proven.Proof.Statement().Input(claim.Left)
+	terms, err := claim.ParseTerms(proven.Certificate.Options)
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(evidence{evidenceVersion, spec.Text(), spec.Sources, proven.Certificate})
+	stored := evidence{Version: evidenceVersion, Certificate: proven.Certificate}
+	if reference.IsObject() || len(terms.Assume)+len(terms.Require) > 0 {
+		stored.Reference, err = reference.Save()
+	} else {
+		err = stored.addLowered(reference)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(stored)
+}
+
+func (e *evidence) addLowered(spec *claim.Input) error {
+	lowered, err := spec.Automaton()
+	if err == nil {
+		e.Spec, e.Sources = lowered.Text(), lowered.Sources
+	}
+	return err
+}
+
+func (e *evidence) loadReference(options claim.LoadOptions) (*claim.Input, error) {
+	if e.Reference != nil {
+		return e.Reference.Load()
+	}
+	return claim.LoadLowered(e.Spec, e.Sources, options)
 }
 
 // Reprover gives the Recheck for the evidence that Prepare makes.
@@ -56,7 +83,7 @@ func readEvidence(objectFile, evidenceFile []byte) (*claim.Statement, *cert.Cert
 	if err != nil {
 		return nil, nil, err
 	}
-	spec, err := claim.LoadLowered(stored.Spec, stored.Sources, terms.Left)
+	spec, err := stored.loadReference(terms.Left)
 	if err != nil {
 		return nil, nil, err
 	}

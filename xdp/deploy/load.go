@@ -11,6 +11,7 @@ import (
 
 	"github.com/parsegate/parsegate/ebpf/object"
 	"github.com/parsegate/parsegate/equiv/cert"
+	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/xdp"
 )
 
@@ -59,8 +60,27 @@ func (p *plan) load(proof *cert.Proof) error {
 	return heir.fill(p.programs.next.Maps)
 }
 
+// asProven chooses the program that a proof is about, and gives the constants the values that it fixes.
+func asProven(proof *cert.Proof) (xdp.Options, error) {
+	code := proof.Statement().Input(claim.Right)
+	options := xdp.Options{Program: code.Options().Program}
+	if len(code.Options().Set) == 0 {
+		return options, nil
+	}
+	reading, err := code.Read(claim.Role{})
+	if err != nil {
+		return options, err
+	}
+	options.Sections = reading.Code.Environment(nil).Sections
+	return options, nil
+}
+
 func (p *plan) loadParser(proof *cert.Proof) error {
-	spec, program, err := xdp.ReadSpec(proof.Object(), xdp.Options{})
+	options, err := asProven(proof)
+	if err != nil {
+		return err
+	}
+	spec, program, err := xdp.ReadSpec(proof.Object(), options)
 	if err != nil {
 		return err
 	}

@@ -66,7 +66,7 @@ type Lockout struct {
 	// Kind is one of VitalKinds, and What the same in words.
 	Kind, What string
 	Packet     []byte
-	// Reason is the P4 error, and Place where in the spec it arises.
+	// Reason is the P4 error or the action, and Place where in the source it arises.
 	Reason, Place string
 }
 
@@ -80,9 +80,10 @@ func checkKinds(allowed []string) error {
 	return nil
 }
 
-// lockoutSearch looks for vital traffic that one spec drops.
+// lockoutSearch looks for vital traffic that one parser drops.
 type lockoutSearch struct {
 	spec    *check.Parser
+	link    vitalLink
 	options PrepareOptions
 	// leftOut are the rare forms that may be dropped, or that have been reported already.
 	leftOut  []rareForm
@@ -91,13 +92,19 @@ type lockoutSearch struct {
 	first *check.Result
 }
 
-// findLockouts asks, for each kind that is not allowed, whether the spec rejects any packet of it.
+// findLockouts asks, for each kind that is not allowed, whether the deployed parser drops any packet of it.
 // The result is nil only if it is proven of each that it does not.
-func findLockouts(ctx context.Context, spec *check.Parser, options PrepareOptions) (*check.Result, []Lockout, error) {
+func findLockouts(
+	ctx context.Context, parser *check.Parser, options PrepareOptions, link vitalLink,
+) (*check.Result, []Lockout, error) {
 	if slices.Contains(options.AllowDrop, allKinds) {
 		return nil, nil, nil
 	}
-	s := &lockoutSearch{spec: spec, options: options}
+	spec, err := guardSubject(parser, options)
+	if err != nil {
+		return nil, nil, err
+	}
+	s := &lockoutSearch{spec: spec, link: link, options: options}
 	for _, form := range rareForms {
 		if slices.Contains(options.AllowDrop, form.name) {
 			s.leftOut = append(s.leftOut, form)
@@ -206,7 +213,7 @@ func (s *lockoutSearch) decide(ctx context.Context, kind vitalKind, leftOut []ra
 		case result.Outcome == cert.Holds && g.proves, result.Outcome == cert.Undecided && g.proves && g.refutes:
 			return result, nil
 		case result.Outcome == cert.Fails && g.refutes:
-			stillDropped, err := sealWitness(result, s.spec)
+			stillDropped, err := sealWitness(result)
 			if err != nil || stillDropped {
 				return result, err
 			}
@@ -222,22 +229,22 @@ func (s *lockoutSearch) decide(ctx context.Context, kind vitalKind, leftOut []ra
 func (s *lockoutSearch) ask(
 	ctx context.Context, kind vitalKind, leftOut []rareForm, macros ...string,
 ) (*check.Result, error) {
-	vital, err := kind.load(s.options, leftOut, macros...)
+	vital, err := kind.load(s.link, leftOut, macros...)
 	if err != nil {
 		return nil, err
 	}
-	return check.Compare(ctx, vital, s.spec, check.Options{
-		ClaimOptions: claim.ClaimOptions{Compare: claim.CompareVerdict, Assume: []string{"left.accepted"}},
-		Solver:       s.options.Solver,
-		Progress:     s.options.Progress,
-	})
+	claimed := claim.ClaimOptions{Compare: claim.CompareVerdict, Assume: []string{"left.accepted"}}
+	if s.spec.IsObject() {
+		claimed.Ignore, claimed.MaxFrame = []string{claim.IgnorePacket}, s.link.MTU+frameOverhead
+	}
+	return check.Compare(ctx, vital, s.spec, s.options.checkOptions(claimed))
 }
 
-// load gives the kind's parser, for the link that the options describe.
-func (k vitalKind) load(link PrepareOptions, leftOut []rareForm, macros ...string) (*check.Parser, error) {
+// load gives the kind's parser.
+func (k vitalKind) load(link vitalLink, leftOut []rareForm, macros ...string) (*check.Parser, error) {
 	var options claim.LoadOptions
 	options.Parser = strings.ReplaceAll(k.name, "-", "_")
-	options.Defines = []string{fmt.Sprint("MTU=", link.longestPacket()), fmt.Sprint("TAGS=", link.mostTags())}
+	options.Defines = []string{fmt.Sprint("MTU=", link.MTU), fmt.Sprint("TAGS=", link.Tags)}
 	options.Defines = append(options.Defines, macros...)
 	for _, form := range leftOut {
 		options.Defines = append(options.Defines, form.without)

@@ -17,28 +17,27 @@ import (
 )
 
 // sealWitness fills in what the parsers of lockoutSource do not read of a result's packet, above all its
-// checksums. It reports whether the spec rejects that packet too, and only then changes the result.
-func sealWitness(result *check.Result, spec *check.Parser) (stillDropped bool, err error) {
+// checksums. It reports whether the parser rejects that packet too, and only then changes the result.
+func sealWitness(result *check.Result) (stillDropped bool, err error) {
 	witness := &result.Witnesses[0]
 	packet := bytes.Clone(witness.Packet)
 	headersOf(witness).seal(packet)
 
-	interpreter, err := spec.Interpreter(false)
-	if err != nil {
-		return false, err
-	}
-	parsed, err := interpreter.Run(packet)
-	if err != nil || parsed.Accepted {
-		return false, err
-	}
+	var runs [2]*ir.Run
 	for side, automaton := range result.Claim.Automata {
+		world := witness.World(claim.Side(side))
+		world.Packet = packet
 		runner := ir.NewRunner(automaton)
 		runner.KeepSpans = true
-		witness.Runs[side], err = runner.Run(ir.World{Packet: packet})
+		runs[side], err = runner.Run(world)
 		if err != nil {
 			return false, err
 		}
 	}
+	if runs[claim.Right].Exit.Verdict == ir.Accept {
+		return false, nil
+	}
+	witness.Runs = runs
 	witness.Packet = packet
 	return true, nil
 }

@@ -78,7 +78,7 @@ func guardOver(t *testing.T, kind string, spec *check.Parser, options PrepareOpt
 			options.AllowDrop = append(options.AllowDrop, other.name)
 		}
 	}
-	result, lockouts, err := findLockouts(t.Context(), spec, options)
+	result, lockouts, err := findLockouts(t.Context(), spec, options, options.link())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -100,7 +100,7 @@ func guardOver(t *testing.T, kind string, spec *check.Parser, options PrepareOpt
 // checkIsOfKind runs the kind's whole grammar, with no short cut, in the reference interpreter.
 func checkIsOfKind(t *testing.T, name string, packet []byte, options PrepareOptions) {
 	t.Helper()
-	parser, err := vitalKind{name: name}.load(options, nil, "CHECKSUM")
+	parser, err := vitalKind{name: name}.load(options.link(), nil, "CHECKSUM")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -279,7 +279,7 @@ func TestSpecThatReadsATransportChecksumIsUndecided(t *testing.T) {
 // keep this quick, and take each branch of an option's grammar too.
 func TestOutlineCoversEachKind(t *testing.T) {
 	for _, kind := range vitalKinds {
-		wider, err := kind.load(ordinaryLink, rareForms, outline.macros...)
+		wider, err := kind.load(ordinaryLink.link(), rareForms, outline.macros...)
 		if err != nil {
 			t.Fatal(err)
 		}

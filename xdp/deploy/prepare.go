@@ -23,15 +23,17 @@ import (
 // DefaultSampleEvery keeps the cost of sampling out of sight even if every packet is rejected.
 const DefaultSampleEvery = 64
 
-// PrepareOptions say what to put on a device. The zero value observes, in native mode.
+// PrepareOptions say what to put on a device. The zero value observes, in native mode. A bundle stores
+// them by the names of these fields.
 type PrepareOptions struct {
-	// Reference is a spec that the parser must equal. An object needs one.
-	Reference *check.Parser
-	// Compare, Errors, Pair and Ignore adjust the comparison with Reference, as they do a check.
-	Compare claim.Level
-	Errors  bool
-	Pair    []string
-	Ignore  []string
+	// Reference is a spec or an object that the parser must equal. An object needs one.
+	Reference *check.Parser `json:"-"`
+	// The next six adjust the comparison with Reference, as they do a check.
+	Assume, Require []string
+	Compare         claim.Level
+	Errors          bool
+	Pair            []string
+	Ignore          []string
 	// Export lists the outputs that go to the record, and narrows the comparison with Reference.
 	// By default a spec exports all with Next, NextSlot or Metadata, and else nothing.
 	Export []string
@@ -54,7 +56,7 @@ type PrepareOptions struct {
 	LongFrames bool
 
 	// Next is an object whose XDP program gets each packet that is not dropped, with the record.
-	Next *check.Parser
+	Next *check.Parser `json:"-"`
 	// NextSlot leaves an empty slot for such a program. Until it is filled, packets are passed.
 	NextSlot bool
 	// Metadata puts the record in front of each packet that is not dropped.
@@ -66,9 +68,13 @@ type PrepareOptions struct {
 	// CountBy names an output of up to 16 bits. Accepted packets and bytes are counted for each of its values.
 	CountBy string
 
-	Solver cert.Solver
+	Solver cert.Solver `json:"-"`
 	// Progress, if set, is called often with the work done so far.
-	Progress func(equiv.Stats)
+	Progress func(equiv.Stats) `json:"-"`
+
+	// ledger and guarded are those of a bundle that is being made or deployed.
+	ledger  *check.Ledger
+	guarded []vitalLink
 }
 
 // Deployment is a parser that is proven and ready for any number of devices, or the reason why not.
@@ -98,10 +104,9 @@ func Prepare(ctx context.Context, parser *check.Parser, options PrepareOptions) 
 	if err := options.validate(parser); err != nil {
 		return nil, err
 	}
-	p := &preparation{PrepareOptions: options, parser: parser, spec: parser, Deployment: &Deployment{}}
+	p := &preparation{PrepareOptions: options, parser: parser, Deployment: &Deployment{}}
 	steps := []func(context.Context) (*check.Result, error){p.gate, p.compile, p.demandInputs, p.lockouts}
 	if parser.IsObject() {
-		p.spec = options.Reference
 		steps = []func(context.Context) (*check.Result, error){p.proveObject, p.lockouts}
 	}
 	for _, step := range append(steps, p.proveLongFrames, p.describe) {
@@ -124,19 +129,28 @@ func Prepare(ctx context.Context, parser *check.Parser, options PrepareOptions) 
 type preparation struct {
 	PrepareOptions
 	*Deployment
-	// spec says what parser does: it is parser itself, or else the reference.
-	parser, spec *check.Parser
+	parser *check.Parser
 }
 
-func (p *preparation) checkOptions(claimed claim.ClaimOptions) check.Options {
-	return check.Options{ClaimOptions: claimed, Solver: p.Solver, Progress: p.Progress}
+func (o *PrepareOptions) checkOptions(claimed claim.ClaimOptions) check.Options {
+	return check.Options{ClaimOptions: claimed, Solver: o.Solver, Progress: o.Progress, Ledger: o.ledger}
+}
+
+// comparison is what the options ask of the reference, but for the exports.
+func (o *PrepareOptions) comparison() claim.ClaimOptions {
+	claimed := claim.ClaimOptions{Compare: o.Compare, Errors: o.Errors, Pair: o.Pair, Ignore: o.Ignore}
+	claimed.Assume, claimed.Require = o.Assume, o.Require
+	if o.Reference.IsObject() {
+		claimed.MaxFrame = o.MaxFrame
+	}
+	return claimed
 }
 
 func (p *preparation) gate(ctx context.Context) (result *check.Result, err error) {
 	if p.Reference == nil {
 		return nil, nil
 	}
-	claimed := claim.ClaimOptions{Compare: p.Compare, Errors: p.Errors, Pair: p.Pair}
+	claimed := p.comparison()
 	// Having no record is no reason to compare less.
 	if p.Compare == claim.CompareFields && claim.ExportsAny(p.Export) {
 		claimed.Export = p.Export
@@ -175,6 +189,7 @@ func (p *preparation) compile(ctx context.Context) (*check.Result, error) {
 		MaxFrame: p.MaxFrame,
 		Solver:   p.Solver,
 		Progress: p.Progress,
+		Ledger:   p.ledger,
 	}
 	if variant.Offload {
 		options.Target = build.NFP // the only NIC whose driver offloads XDP
@@ -233,16 +248,9 @@ func (p *preparation) demandInputs(ctx context.Context) (*check.Result, error) {
 }
 
 func (p *preparation) proveObject(ctx context.Context) (*check.Result, error) {
-	variant := p.parser.Input().Variant()
-	claimed := claim.ClaimOptions{
-		Compare:  p.Compare,
-		Errors:   p.Errors,
-		Pair:     p.Pair,
-		Ignore:   p.Ignore,
-		Export:   p.Export,
-		MaxFrame: p.MaxFrame,
-		Deployed: variant != nil,
-	}
+	variant := p.variantOf(p.parser)
+	claimed := p.comparison()
+	claimed.Export, claimed.MaxFrame, claimed.Deployed = p.Export, p.MaxFrame, variant != nil
 	if variant != nil && variant.Offload && len(p.Export) == 0 {
 		claimed.Export = []string{claim.ExportNone}
 	}
@@ -255,8 +263,19 @@ func (p *preparation) lockouts(ctx context.Context) (result *check.Result, err e
 	if !p.Enforce {
 		return nil, nil
 	}
-	spec, _ := p.spec.ZeroInputs()
-	result, p.Lockouts, err = findLockouts(ctx, spec, p.PrepareOptions)
+	// A bundle's proofs serve if they are about this link or a wider one.
+	wider := slices.IndexFunc(p.guarded, func(link vitalLink) bool { return link.covers(p.link()) })
+	if wider >= 0 {
+		result, _, err = findLockouts(ctx, p.parser, p.PrepareOptions, p.guarded[wider])
+		if result == nil && err == nil {
+			return nil, nil
+		}
+	}
+	options := p.PrepareOptions
+	if p.guarded != nil {
+		options.ledger = nil
+	}
+	result, p.Lockouts, err = findLockouts(ctx, p.parser, options, p.link())
 	return result, err
 }
 
@@ -266,16 +285,22 @@ func (p *preparation) describe(ctx context.Context) (*check.Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	terms, err := claim.ParseTerms(proven.Statement.Terms())
+	if err != nil {
+		return nil, err
+	}
 	c := &Candidate{Proof: proven.Proof, Description: Description{
 		Source:      p.parser.Name(),
 		Mode:        p.Mode,
-		Variant:     proven.Proof.Statement().Input(claim.Right).Variant(),
-		MaxFrame:    cmp.Or(p.MaxFrame, claim.DefaultMaxFrame),
+		MaxFrame:    terms.MaxFrame,
 		Compared:    proven.Compared,
 		NotCompared: proven.NotCompared,
 		Notes:       slices.Clone(proven.Notes),
 	}}
-	if program, err := code.Program(""); err == nil {
+	if terms.Deployed {
+		c.Variant = proven.Statement.Input(claim.Right).Variant()
+	}
+	if program, err := code.Program(terms.Right.Program); err == nil {
 		c.Fragments = program.Fragments
 	}
 	if p.Reference != nil {
@@ -288,7 +313,7 @@ func (p *preparation) describe(ctx context.Context) (*check.Result, error) {
 	if p.Next != nil {
 		c.Next, c.NextSource = p.Next.Object(), p.Next.Name()
 	}
-	c.VLANTags = tagsThatMatter(ctx, proven.Proof, equiv.Options{Rechecker: p.Solver, Progress: p.Progress})
+	c.VLANTags = tagsThatMatter(ctx, proven.Proof, p.checkOptions(claim.ClaimOptions{}))
 	if err := limitOf(ctx); err != nil {
 		return nil, err
 	}
@@ -299,6 +324,9 @@ func (p *preparation) describe(ctx context.Context) (*check.Result, error) {
 	c.Fingerprint, err = p.fingerprint(code)
 	if err != nil {
 		return nil, err
+	}
+	if p.ledger != nil && p.ledger.IsClosed && p.ledger.Searches > 0 {
+		p.Notes = append(p.Notes, "the bundle lacks a proof that this host or this release needs, so it was found here")
 	}
 	p.candidate = c
 	return nil, nil

@@ -339,7 +339,7 @@ func TestAnObjectIsDeployedOnlyAsItWasProven(t *testing.T) {
 	}{
 		{"", nil, "fails"},
 		{"", []string{claim.IgnorePacket}, "holds"},
-		{"classify", nil, "only that program"},
+		{"classify", nil, "classify"},
 	} {
 		code, err := check.Load(path, claim.LoadOptions{ObjectOptions: claim.ObjectOptions{Program: test.program}})
 		if err != nil {

@@ -26,15 +26,16 @@ func (o *PrepareOptions) validate(parser *check.Parser) error {
 	adjustsComparison := o.Compare != claim.CompareFields || o.Errors || len(o.Pair) > 0
 	needsCompiler := o.handsOn() || o.SampleEvery != 0
 	switch {
-	case o.Reference != nil && o.Reference.IsObject():
-		return fmt.Errorf("%s: this is an object; a reference is a P4 spec", option.Reference.With(o.Reference.Name()))
 	case o.Reference == nil && parser.IsObject():
-		return fmt.Errorf("%s: an object is deployed only with a proof; name its spec with %s",
+		return fmt.Errorf("%s: an object is deployed only with a proof; name its spec or its last version with %s",
 			parser.Name(), option.Reference)
 	case o.Reference == nil && adjustsComparison:
 		return fmt.Errorf("%s, %s and %s adjust the comparison with %s, and there is none",
 			option.DeployCompare, option.DeployErrors, option.DeployPair, option.Reference)
-	case len(o.Ignore) > 0 && !parser.IsObject():
+	case o.Reference == nil && len(o.Assume)+len(o.Require) > 0:
+		return fmt.Errorf("%s and %s adjust the comparison with %s, and there is none",
+			option.DeployAssume, option.DeployRequire, option.Reference)
+	case len(o.Ignore) > 0 && !parser.IsObject() && !cmp.Or(o.Reference, parser).IsObject():
 		return fmt.Errorf("%s applies to objects; a spec has no effects", option.DeployIgnore)
 	case o.Next != nil && !o.Next.IsObject():
 		return fmt.Errorf("%s: this is not an XDP object", option.Next.With(o.Next.Name()))
@@ -56,23 +57,30 @@ func (o *PrepareOptions) validate(parser *check.Parser) error {
 	return checkKinds(o.AllowDrop)
 }
 
-// checkObject refuses whatever would make the proof about something other than what then runs.
+// variantOf gives what an object was compiled to do, if the proof against the reference covers that.
+func (o *PrepareOptions) variantOf(code *check.Parser) *object.Variant {
+	if o.Reference.IsObject() {
+		return nil
+	}
+	return code.Input().Variant()
+}
+
+// checkObject refuses an object that cannot be attached as the options say.
 func (o *PrepareOptions) checkObject(code *check.Parser) error {
-	variant, reading := code.Input().Variant(), code.Options()
+	variant, reading := o.variantOf(code), code.Options()
 	drops := variant == nil || variant.Enforce
 	switch {
+	case drops && !o.Enforce && o.Reference.IsObject():
+		return fmt.Errorf("%s acts on packets by itself, so it cannot only observe; add %s", code.Name(), option.Enforce)
 	case drops && !o.Enforce:
 		return fmt.Errorf("%s drops the packets that it rejects, so it cannot only observe; "+
 			"add %s, or deploy %s first to see what would be dropped", code.Name(), option.Enforce, o.Reference.Name())
 	case !drops && o.Enforce:
 		return fmt.Errorf("%s was compiled to observe, so it cannot enforce", code.Name())
-	case reading.At != "" || reading.EmptyMaps:
-		return fmt.Errorf("%s and %s leave part of what the object does unproven, so they cannot go with deploy",
-			option.At, option.EmptyMaps)
 	}
 	for _, action := range reading.Accept {
 		name := strings.TrimPrefix(strings.ToLower(action), "xdp_")
-		if !slices.Contains([]string{"pass", "tx", "redirect"}, name) {
+		if !slices.Contains(sendingActions, name) {
 			return fmt.Errorf("%s: a deployed object accepts with pass, tx or redirect", option.Accept.With(action))
 		}
 	}
@@ -80,16 +88,13 @@ func (o *PrepareOptions) checkObject(code *check.Parser) error {
 	if err != nil {
 		return err
 	}
-	if err := checkProgram(file, reading.Program); err != nil {
-		return err
-	}
 	for _, assignment := range reading.Set {
-		name, value, _ := strings.Cut(assignment, "=")
+		name, _, _ := strings.Cut(assignment, "=")
 		global := file.Global(name)
-		if global == nil || value != "default" || !object.IsReadOnly(global.Section) {
-			return fmt.Errorf("%s: the object is attached as it is, so only a constant can be fixed, "+
-				"and only as %s=default", option.Set.With(assignment), name)
+		if global == nil || !object.IsReadOnly(global.Section) {
+			return fmt.Errorf("%s: it can change while the object is attached, so only a constant can be fixed",
+				option.Set.With(assignment))
 		}
 	}
-	return nil
+	return checkProgram(file, reading.Program)
 }

@@ -1,0 +1,58 @@
+package deploy
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/parsegate/parsegate/ebpf/object"
+	"github.com/parsegate/parsegate/equiv/check"
+	"github.com/parsegate/parsegate/equiv/claim"
+)
+
+// vitalLink is what vital traffic can look like on a device.
+type vitalLink struct {
+	// MTU is the longest IP packet, and Tags the most VLAN tags.
+	MTU  int `json:"mtu"`
+	Tags int `json:"tags"`
+}
+
+func (o *PrepareOptions) link() vitalLink { return vitalLink{o.longestPacket(), o.mostTags()} }
+
+func (l vitalLink) covers(other vitalLink) bool { return l.MTU >= other.MTU && l.Tags >= other.Tags }
+
+// sendingActions are those with which a deployed object may accept a packet.
+var sendingActions = []string{"pass", "tx", "redirect"}
+
+// guardSubject gives the parser whose rejects the deployment drops. For an object that is its reference, if
+// that is a spec and is proven to give all its verdicts.
+func guardSubject(parser *check.Parser, options PrepareOptions) (*check.Parser, error) {
+	if !parser.IsObject() {
+		subject, _ := parser.ZeroInputs()
+		return subject, nil
+	}
+	if options.Reference.IsObject() || parser.Options().At != "" || len(options.Assume) > 0 {
+		return asJustLoaded(parser)
+	}
+	subject, _ := options.Reference.ZeroInputs()
+	return subject, nil
+}
+
+// asJustLoaded reads an object whole, with empty maps and with its globals as deploy sets them.
+func asJustLoaded(code *check.Parser) (*check.Parser, error) {
+	file, err := object.Read(code.Name(), code.Object())
+	if err != nil {
+		return nil, err
+	}
+	given := code.Options()
+	var options claim.LoadOptions
+	options.Program, options.Accept, options.EmptyMaps = given.Program, sendingActions, true
+	for _, global := range file.Globals {
+		isSet := func(assignment string) bool { return strings.HasPrefix(assignment, global.Name+"=") }
+		if at := slices.IndexFunc(given.Set, isSet); at >= 0 {
+			options.Set = append(options.Set, given.Set[at])
+		} else if global.Settable && object.IsReadOnly(global.Section) {
+			options.Set = append(options.Set, global.Name+"=default")
+		}
+	}
+	return check.LoadBytes(code.Name(), code.Object(), options)
+}
