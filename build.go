@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/parsegate/parsegate/ebpf/build"
+	"github.com/parsegate/parsegate/ebpf/object"
 	"github.com/parsegate/parsegate/equiv/claim"
 )
 
@@ -14,6 +15,8 @@ type (
 	BuildResult = build.Result
 	// Target says what is to run an object.
 	Target = build.Target
+	// Hook is where the kernel is to run it.
+	Hook = object.Hook
 )
 
 const (
@@ -21,7 +24,13 @@ const (
 	NFP    = build.NFP // a Netronome NIC: the object has no record, and counts its verdicts in a plain array
 )
 
-// Build compiles a spec to an XDP object, lifts the bytes and proves them against the spec. If
+const (
+	XDP       = object.HookXDP
+	TCIngress = object.HookTCIngress
+	TCEgress  = object.HookTCEgress
+)
+
+// Build compiles a spec to an eBPF object, lifts the bytes and proves them against the spec. If
 // that does not succeed it tries plainer code. The outcome Fails means that the spec's result
 // depends on an unspecified value, or else that the compiler is at fault.
 func Build(ctx context.Context, spec *Parser, options BuildOptions) (*BuildResult, error) {
@@ -30,6 +39,7 @@ func Build(ctx context.Context, spec *Parser, options BuildOptions) (*BuildResul
 		return nil, err
 	}
 	order := claim.Order{Export: options.Export, MaxFrame: options.MaxFrame, Live: live}
+	order.Shape = object.Shape{Hook: options.Hook, Frags: options.Frags, Function: options.Function}
 	if options.Target == NFP {
 		order = order.Offloaded()
 	}

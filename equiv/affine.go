@@ -69,6 +69,7 @@ func (g *generaliser) relateNumbers(registers []ir.Reg) (others []ir.Reg) {
 	g.affine.registers = registers
 	g.addAxis(g.terms.Const(1, 1), 0, slices.Repeat([]words.Form{{Const: 1}}, len(g.samples)))
 	g.addAxis(g.terms.LengthSymbol(), 1, slices.Repeat([]words.Form{g.length()}, len(g.samples)))
+	g.addDirectAxis()
 	var numbers []number
 	for _, reg := range registers {
 		n, ok := g.numberIn(reg)

@@ -164,6 +164,7 @@ func (g *generaliser) directions() directionSet {
 	for _, x := range slices.Backward(numbers) {
 		directions.add(g.difference(length, x))
 	}
+	g.boundDirect(&directions, numbers)
 	numbers.add(length)
 	for _, x := range numbers {
 		directions.add(x)

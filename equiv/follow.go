@@ -30,7 +30,7 @@ func (s *stepper) mayFollow(p position) bool {
 		return s.waitsAt(p, guard)
 	}
 	for _, edge := range s.layout.nodes[follower][p.at[follower]].Edges {
-		guard := p.facts.Simplify(s.machine.Value(edge.Guard))
+		guard := s.pacingGuard(p, edge.Guard)
 		if guard.IsOnes() {
 			break
 		}

@@ -54,6 +54,9 @@ func (k *keyMaker) siteAt(at pair) *site {
 }
 
 func (k *keyMaker) keyOf(s *sample) key {
+	if k.claim.Exits(s.at).StartOver() && !k.strategy.keyOffsets {
+		return key{at: s.at} // any way to the end will do
+	}
 	site := k.siteAt(s.at)
 	coarse := site.keys >= maxKeys || site.keys >= k.strategy.maxValues && k.inLoop(s.at)
 	var hash uint64

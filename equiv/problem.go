@@ -36,6 +36,9 @@ type problem struct {
 	words  *words.Solver
 	// domain holds the claim's Domain, with which every path begins.
 	domain *words.Facts
+	// direct is the input ir.DirectBytes, or nil. inOneBuffer puts the length in its place.
+	direct      *term.Term
+	inOneBuffer term.Rewriter
 	// numbers marks the register parts that states use as counters and offsets.
 	numbers term.Memo[bool]
 	// mentioned remembers the answers of registersIn.
@@ -70,6 +73,7 @@ func newProblem(ctx context.Context, c *claim.Claim, backend smt.Solver, progres
 		progress: progress,
 	}
 	p.domain = p.words.NoFacts().Assume(c.Domain)
+	p.findDirect()
 	return p
 }
 
@@ -163,8 +167,12 @@ func (p *problem) isCountedBy(at pair, reg ir.Reg) bool {
 // live yields the registers that either side may still read, in order.
 func (p *problem) live(at pair) iter.Seq2[ir.Reg, use] {
 	return func(yield func(ir.Reg, use) bool) {
+		hasNoGoals := p.claim.Exits(at).StartOver()
 		for side, node := range at {
 			for reg, u := range p.futures[side][node].uses.All() {
+				if hasNoGoals && u.control == 0 {
+					continue
+				}
 				if !yield(reg, u) {
 					return
 				}

@@ -166,7 +166,8 @@ func (s *stepper) hasRunAloneEnough(p position, side claim.Side) bool {
 	if s.shapeAt(p.at, side).header && p.turns >= s.strategy.unroll {
 		return true
 	}
-	return p.forks >= s.strategy.tailForks && s.isCutPoint(p, side)
+	hasNothingToForget := s.claim.Exits(p.at).StartOver()
+	return (hasNothingToForget || p.forks >= s.strategy.tailForks) && s.isCutPoint(p, side)
 }
 
 // isCutPoint reports whether a side is where its paths join, or has gone too long without a cut.
@@ -200,6 +201,7 @@ func (s *stepper) step(p position, side claim.Side) {
 	branches := s.machine.Branches(p.facts, node.Edges, func(facts *words.Facts) bool {
 		return s.refuted(facts, s.strategy.effort)
 	})
+	hadChoice := branches.Count > 1 && !s.isMereSplit(p, node)
 	stores := s.machine.Stores(node.Assigns, func(reg ir.Reg) bool {
 		for i, edge := range node.Edges {
 			if branches.Facts[i] != nil && s.futures[side][edge.To].uses.Of(reg).live != 0 {
@@ -210,7 +212,7 @@ func (s *stepper) step(p position, side claim.Side) {
 	})
 	s.machine.Swap(stores)
 	s.moves = append(s.moves, [...]cert.Move{cert.StepLeft, cert.StepRight}[side])
-	s.countStep(&p, side, branches.Count > 1)
+	s.countStep(&p, side, hadChoice)
 	for i, edge := range node.Edges {
 		if branches.Facts[i] == nil {
 			s.moves = append(s.moves, cert.Infeasible)

@@ -57,6 +57,9 @@ func (g *generaliser) translate(t *term.Term, index int, why purpose) *term.Term
 }
 
 func (tr *translator) term(t *term.Term) *term.Term {
+	if t == tr.direct {
+		return t
+	}
 	switch t.Op {
 	case term.OpConst, term.OpLength:
 		return t

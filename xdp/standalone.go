@@ -22,9 +22,17 @@ func standalone(data []byte, name string) (*ebpf.CollectionSpec, *object.Program
 	if err != nil {
 		return nil, nil, err
 	}
+	file, err = file.Function(name)
+	if err != nil {
+		return nil, nil, err
+	}
 	program, err := file.PacketProgram(name)
 	if err != nil {
 		return nil, nil, err
+	}
+	if file.Build != nil && file.Build.Function {
+		collection, err := withCaller(file, program)
+		return collection, program, err
 	}
 	collection, err := object.Collection(data)
 	if err != nil {

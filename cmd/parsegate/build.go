@@ -48,6 +48,9 @@ Nothing is written unless the proof holds.`,
 	flags.StringVar(&b.profile, "profile", "", "lay the code out for the traffic in `CAPTURE`")
 	flags.TextVar(&b.options.Target, "target", parsegate.Kernel,
 		"build for `kernel|nfp`; nfp is Netronome's offload, with counters and no record")
+	flags.TextVar(&b.options.Hook, "hook", parsegate.XDP, "build for the hook `xdp|tc-ingress|tc-egress`")
+	flags.BoolVar(&b.options.Frags, "frags", false, "take XDP frames in several buffers, of up to 65,535 bytes")
+	flags.BoolVar(&b.options.Function, "function", false, "write a function to link with your own C, not a program")
 	b.bindings.add(cmd)
 	b.output.addFiles(cmd)
 	b.load.addP4(cmd)

@@ -41,6 +41,9 @@ var flagOf = map[option.Name]string{
 	option.Live:          "--live",
 	option.Profile:       "--profile",
 	option.Target:        "--target",
+	option.Hook:          "--hook",
+	option.Frags:         "--frags",
+	option.Function:      "--function",
 
 	option.Reference:      "--reference",
 	option.DeployCompare:  "--compare",

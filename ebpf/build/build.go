@@ -24,11 +24,17 @@ type Options struct {
 	Name string
 	// Export lists the paths of the outputs that go to the record, or says "none".
 	Export []string
-	// MaxFrame is the longest frame that the proof covers. The default is 9216 bytes.
+	// MaxFrame is the longest frame that the proof covers. The default is 9216 bytes, 65,535 with Frags,
+	// and at TC more than the kernel can merge.
 	MaxFrame int
 	Target   Target
 	// Live names value sets whose contents are to lie in maps. The proof then covers every content.
 	Live []string
+	// Hook is where the object is to run. Frags lets XDP's frames come in several buffers.
+	Hook  object.Hook
+	Frags bool
+	// Function asks for a function that the user's program can call, in place of a program.
+	Function bool
 	// Profile holds typical frames. The code is laid out to favour their paths.
 	Profile [][]byte
 	// Rewrite, if set, is a pass of the caller's own. The proof is about the bytes that it returns.
@@ -79,6 +85,7 @@ func Variant(ctx context.Context, spec *check.Parser, variant *object.Variant, o
 		Defaulted:   defaulted,
 		Live:        order.Live,
 		Variant:     order.Variant,
+		Shape:       order.Shape,
 	}}
 	for _, set := range order.Live {
 		delete(b.record.Settings, set.Name)

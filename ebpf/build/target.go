@@ -43,7 +43,12 @@ func (t *Target) UnmarshalText(name []byte) error {
 
 // order gives what is to be built, with all that the target implies.
 func (o Options) order(spec *check.Parser, variant *object.Variant) (claim.Order, error) {
-	order := claim.Order{Export: o.Export, MaxFrame: cmp.Or(o.MaxFrame, claim.DefaultMaxFrame), Variant: variant}
+	shape := object.Shape{Hook: o.Hook, Frags: o.Frags, Function: o.Function}
+	maxFrame := cmp.Or(o.MaxFrame, claim.DefaultMaxFrameOf(shape))
+	order := claim.Order{Export: o.Export, MaxFrame: maxFrame, Variant: variant, Shape: shape}
+	if err := o.checkShape(variant); err != nil {
+		return order, err
+	}
 	var err error
 	order.Live, err = LiveSets(spec, o.Live)
 	if err != nil {
@@ -62,6 +67,25 @@ func (o Options) order(spec *check.Parser, variant *object.Variant) (claim.Order
 		order = order.Offloaded()
 	}
 	return order, claim.CheckMaxFrame(order.MaxFrame)
+}
+
+// checkShape refuses options that exclude each other.
+func (o Options) checkShape(variant *object.Variant) error {
+	hook, isTC := option.Hook.With(o.Hook.String()), o.Hook.Kind() == object.TC
+	switch {
+	case o.Target == NFP && (isTC || o.Frags || o.Function):
+		return fmt.Errorf("%s takes a whole XDP program for frames in one buffer, so it excludes %s, %s and %s",
+			option.Target.With("nfp"), option.Hook, option.Frags, option.Function)
+	case isTC && o.Frags:
+		return fmt.Errorf("%s is for XDP: with %s, frames may always come in several buffers", option.Frags, hook)
+	case isTC && variant != nil && variant.Metadata:
+		return fmt.Errorf("%s is for XDP: with %s, a program cannot make room for any", option.Metadata, hook)
+	case o.Function && len(o.Live) > 0:
+		return fmt.Errorf("%s excludes live sets: a function has no maps", option.Function)
+	case o.Function && variant != nil:
+		return fmt.Errorf("%s: a function cannot be deployed, only a program that calls it", option.Function)
+	}
+	return nil
 }
 
 // fit names what the target would refuse in a compiled object.

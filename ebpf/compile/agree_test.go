@@ -2,6 +2,7 @@ package compile
 
 import (
 	"errors"
+	"fmt"
 	"math/big"
 	"regexp"
 	"strings"
@@ -100,18 +101,25 @@ func agree(t *testing.T, a *ir.Automaton, result *Result, frames [][]byte) (acce
 		if want == xdp.Drop || record == nil {
 			continue
 		}
-		outputs := outputValues(a, runner)
-		for _, member := range record.Members {
-			want := outputs[element.ReplaceAllString(strings.TrimPrefix(file.Build.Root+"."+member.Path, "."), "[$1]")]
-			if want != nil && want.Sign() < 0 {
-				want.Add(want, new(big.Int).Lsh(big.NewInt(1), uint(member.Width)))
-			}
-			if got := member.Value(got.Record); want == nil || got.Cmp(want) != 0 {
-				t.Fatalf("%s is %#x, want %#x, for the %d bytes %.200x", member.Path, got, want, len(frame), frame)
-			}
-		}
+		what := fmt.Sprintf("the %d bytes %.200x", len(frame), frame)
+		wantRecord(t, file, record, got.Record, outputValues(a, runner), what)
 	}
 	return accepted
+}
+
+func wantRecord(
+	t *testing.T, file *object.Object, record *object.Record, value []byte, outputs map[string]*big.Int, what string,
+) {
+	t.Helper()
+	for _, member := range record.Members {
+		want := outputs[element.ReplaceAllString(strings.TrimPrefix(file.Build.Root+"."+member.Path, "."), "[$1]")]
+		if want != nil && want.Sign() < 0 {
+			want.Add(want, new(big.Int).Lsh(big.NewInt(1), uint(member.Width)))
+		}
+		if got := member.Value(value); want == nil || got.Cmp(want) != 0 {
+			t.Fatalf("%s is %#x, want %#x, for %s", member.Path, got, want, what)
+		}
+	}
 }
 
 // outputValues gives the numbers that the latest run left, by the path of their member.

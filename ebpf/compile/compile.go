@@ -15,7 +15,6 @@ import (
 
 	"github.com/cilium/ebpf"
 
-	"github.com/parsegate/parsegate/ebpf/compile/internal/codegen"
 	"github.com/parsegate/parsegate/ebpf/compile/internal/elffile"
 	"github.com/parsegate/parsegate/ebpf/compile/internal/flow"
 	"github.com/parsegate/parsegate/ebpf/compile/internal/machine"
@@ -45,7 +44,11 @@ type Options struct {
 	Profile [][]byte
 	// Build is stored in the object. Compile fills in its Version, Exports and Root. If it has a
 	// Variant, the object is that deployed variant, and Compile fills in its Reasons.
+	// The object has its Shape.
 	Build object.Build
+
+	// reader is that of the copy of the parser that is being made.
+	reader machine.Reader
 }
 
 // Result is a compiled parser.
@@ -74,36 +77,37 @@ func Compile(a *ir.Automaton, options Options) (*Result, error) {
 			return nil, err
 		}
 	}
-	program, err := optimise(a, layout, options, func(string, *flow.Program) {})
-	if err != nil {
-		return nil, err
+	if options.Build.Function {
+		options.Build.Codes = variant.Reasons(a)
 	}
-	code, err := machine.Assemble(codegen.Generate(program, layout.Size, codegen.Options{
-		KeepChecks: options.Style >= Plain,
-		KeepMasks:  options.Style >= Merged,
-		Offload:    deployed != nil && deployed.Offload,
-	}))
+	code, err := generate(a, layout, options)
 	if err != nil {
 		return nil, err
 	}
 	file := elffile.File{Name: programName(options.Build), Code: code, Sources: a.Sources, Build: options.Build}
-	if layout.Type != nil {
+	if options.Build.Function {
+		file.Record, file.Build.Symbol = layout.Type, file.Name
+	} else if layout.Type != nil {
 		file.Maps = []elffile.Map{{Name: object.RecordMap, Type: ebpf.PerCPUArray, Entries: 1, Value: layout.Type}}
 	}
 	if deployed != nil {
-		if err := variant.Wrap(code, *deployed, layout.Size); err != nil {
+		if err := variant.Wrap(code, *deployed, options.Build.Shape, layout.Size); err != nil {
 			return nil, err
 		}
 		file.Maps = append(file.Maps, variant.Maps(*deployed)...)
 	}
 	file.Maps = append(file.Maps, liveMaps(options.Build)...)
-	file.Build.Version = object.BuildVersion
+	file.Build.Version, file.Build.Restart = object.BuildVersion, restartOf(code)
 	file.Build.Exports, file.Build.Root = layout.Exports, layout.Root
 	data, err := file.Bytes()
 	if err != nil {
 		return nil, err
 	}
-	return &Result{Object: data, Instructions: code.Slots, RecordSize: layout.Size, StackSize: code.StackSize}, nil
+	slots := code.Slots
+	for _, callback := range code.Callbacks {
+		slots += callback.Slots
+	}
+	return &Result{Object: data, Instructions: slots, RecordSize: layout.Size, StackSize: code.StackSize}, nil
 }
 
 // observer is shown the program after each pass.
@@ -112,7 +116,7 @@ type observer func(pass string, p *flow.Program)
 // optimise runs the passes.
 func optimise(a *ir.Automaton, layout *record.Record, options Options, observe observer) (*flow.Program, error) {
 	maxFrame := cmp.Or(options.MaxFrame, DefaultMaxFrame)
-	if maxFrame > flow.MaxReach {
+	if maxFrame > flow.MaxReach && options.reader == machine.Direct {
 		return nil, diag.Limitf(diag.Pos{File: a.Name},
 			"the compiler handles frames of up to %d bytes, not %d: the kernel's verifier limits packet offsets",
 			flow.MaxReach, maxFrame)
@@ -121,12 +125,14 @@ func optimise(a *ir.Automaton, layout *record.Record, options Options, observe o
 	if options.Build.Variant != nil {
 		// The first reason is PacketTooShort, which a plain reject stands for.
 		reported = options.Build.Variant.Reasons[1:]
+	} else if options.Build.Function {
+		reported = options.Build.Codes[1:]
 	}
 	program, err := flow.New(a, layout.Cells, maxFrame, reported, options.Build.Live)
 	if err != nil {
 		return nil, err
 	}
-	program.Samples = samples(options.Profile)
+	program.Samples, program.Indirect = samples(options.Profile), options.reader != machine.Direct
 	for _, pass := range passes {
 		if options.Style > pass.plainest {
 			continue

@@ -63,14 +63,14 @@ var xdpActions = actionSet{
 var tcActions = actionSet{
 	{0, "TC_ACT_OK", "pass", ir.Onward},
 	{1, "TC_ACT_RECLASSIFY", "pass", ir.Onward},
-	{tcShot, "TC_ACT_SHOT", "drop", ir.Dropped},
+	{tcShot, TCShot, "drop", ir.Dropped},
 	{3, "TC_ACT_PIPE", "pass", ir.Onward},
 	{4, "TC_ACT_STOLEN", "drop", ir.Onward},
 	{5, "TC_ACT_QUEUED", "drop", ir.Onward},
 	{6, "TC_ACT_REPEAT", "pass", ir.Onward},
 	{tcRedirect, "TC_ACT_REDIRECT", "redirect", ir.Directed},
 	{8, "TC_ACT_TRAP", "drop", ir.Onward},
-	{math.MaxUint32, "TC_ACT_UNSPEC", "pass", ir.Onward},
+	{math.MaxUint32, TCNext, "pass", ir.Onward},
 	{name: "another TC action", word: "pass", fate: ir.Onward},
 }
 
@@ -123,6 +123,10 @@ func (m *machine) finish() {
 		m.leave(m.exit(m.b.Bool(true), m.missedStop()))
 		return
 	}
+	if m.isFunction() {
+		m.finishFunction()
+		return
+	}
 	result := m.needNumber(m.register(asm.R0), 4)
 	span := m.bounds.of(result)
 	actions := actionsOf(m.program.Kind)
@@ -166,6 +170,8 @@ func (m *machine) noteReturn(result *term.Term) {
 func (m *machine) verdict(a action) ir.Exit {
 	exit := ir.Exit{Verdict: ir.Reject, Reason: a.name, Fate: a.fate}
 	switch {
+	case m.mayHoldTag() && !slices.Contains([]string{TCNext, TCShot, TailCall}, a.name):
+		return m.unmodelled("%s from a compiled TC program", a.name)
 	case m.accepted[a.word], m.accepted[a.ownWord()]:
 		exit.Verdict = ir.Accept
 	case m.mustAssign && (a.word == "tx" || a.word == "redirect"):

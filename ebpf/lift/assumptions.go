@@ -49,6 +49,9 @@ func (l *lifter) addConditions(a *ir.Automaton, used map[string]bool) {
 	if device := findField(l.context().device, l.context().fields); used[contextPrefix+device.name] {
 		given = append(given, b.Ne(l.arriving(device), l.number(0)))
 	}
+	if l.wire {
+		given = append(given, l.wireCondition())
+	}
 	if used[FirstBuffer] {
 		first := l.firstBuffer()
 		given = append(given, b.Ule(l.number(ethernetHeader), first), b.Ule(first, b.Length()))
@@ -79,7 +82,7 @@ func (l *lifter) assumptions(used map[string]bool) (list []string) {
 			}
 		}
 	}
-	if l.record != nil && l.object.Maps[l.record.Map].Type != ebpf.PerCPUArray {
+	if l.record != nil && !l.isFunction() && l.object.Maps[l.record.Map].Type != ebpf.PerCPUArray {
 		shared[l.record.Name] = true
 	}
 	switch {

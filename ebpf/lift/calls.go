@@ -2,6 +2,7 @@ package lift
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/cilium/ebpf/asm"
 
@@ -73,7 +74,14 @@ func (m *machine) callKernel(ins object.Instruction) {
 	if !function.IsKfunc() && helper.ByNumber(function.Number, helper.TC) == nil {
 		m.onlyXDP = true
 	}
+	if m.mayHoldTag() && !slices.Contains(wireHelpers, function.Number) {
+		m.refuse("the call of %s in a compiled TC program", function.Name)
+		return
+	}
 	call := modelOf(function.Name)
+	if m.wire && (function.Number == asm.FnXdpLoadBytes || function.Number == asm.FnSkbLoadBytes) {
+		call = (*machine).loadFromWire
+	}
 	if call == nil {
 		call = (*machine).unknownCall
 	}

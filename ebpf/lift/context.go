@@ -115,7 +115,7 @@ func (l *lifter) arriving(f *field) *term.Term {
 	given := l.unknown(name, meaning{kind: contextField, name: name, size: f.size}, f.bits)
 	// A spec reads Ethernet frames with their tags in place.
 	switch {
-	case l.rival != nil:
+	case l.rival != nil, l.wire:
 	case f.name == "protocol":
 		first, second := l.b.Byte(l.number(typeAt)), l.b.Byte(l.number(typeAt+1))
 		madeUp := l.b.Ite(l.is(given, protocol8023), given, l.b.Const(protocol8022, f.bits))
@@ -141,6 +141,9 @@ func (m *machine) startContext() {
 
 // field gives the present value of a field.
 func (m *machine) field(name string) value {
+	if m.mayHoldTag() && strings.HasPrefix(name, "vlan_") {
+		return m.tagField(findField(name, tcFields))
+	}
 	if m.isTC() {
 		return m.get(m.fieldLocation(name))
 	}

@@ -62,6 +62,7 @@ func (m *machine) start() {
 	m.startMetadata()
 	m.startContext()
 	m.startCells()
+	m.startFunction()
 	m.startMaps()
 	m.startLiveSets()
 	m.startKernel()

@@ -38,9 +38,9 @@ const (
 )
 
 // LiftDeployed lifts an object as a deployed variant. Counting and metadata are in Deployed, and
-// all else that it changes is among the automaton's effects.
-func LiftDeployed(o *object.Object) (*Result, *Deployed, error) {
-	result, err := lift(o, Options{Accept: []string{"pass", "tail-call"}}, true)
+// all else that it changes is among the automaton's effects. wire is Options.Wire.
+func LiftDeployed(o *object.Object, wire bool) (*Result, *Deployed, error) {
+	result, err := lift(o, Options{Accept: []string{"pass", "tail-call"}, TC: wire, Wire: wire}, true)
 	if err != nil {
 		return nil, nil, err
 	}

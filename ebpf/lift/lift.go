@@ -54,6 +54,9 @@ type Options struct {
 	Atomics bool
 	// Split lets a frame come in several buffers.
 	Split bool
+	// Wire is Split for a compiled parser that meets a spec: see wire.go. Only claims can make sense of the
+	// automaton, since it may have an exit with the reason StartsOver.
+	Wire bool
 }
 
 // Result is a lifted program.
@@ -197,6 +200,12 @@ func lift(o *object.Object, options Options, deployed bool) (*Result, error) {
 			if s.stop.matches(call) && !slices.Contains(result.Stops, call.pc) {
 				result.Stops = append(result.Stops, call.pc)
 			}
+		}
+	}
+	if s.wire {
+		blocks, err = l.cutAtRestarts(blocks)
+		if err != nil {
+			return nil, err
 		}
 	}
 	result.Automaton = l.assemble(blocks)

@@ -45,6 +45,8 @@ func (s *search) run(b *block) {
 	if b.pc == prologue {
 		m.pc = 0
 		m.start()
+	} else if s.isRestart(b) {
+		m.startLiveSets()
 	}
 	for ; !m.ended; m.pc, m.asked = m.pc+1, "" {
 		s.steps++

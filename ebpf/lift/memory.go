@@ -80,7 +80,7 @@ func (m *machine) access(ins object.Instruction) {
 		m.store(address(ins.Dst), size, m.constant(ins))
 	case class == asm.StXClass && mode == asm.MemMode:
 		m.store(address(ins.Dst), size, m.register(ins.Src))
-	case class == asm.LdClass && (mode == asm.AbsMode || mode == asm.IndMode) && size < wordSize && m.isTC():
+	case class == asm.LdClass && (mode == asm.AbsMode || mode == asm.IndMode) && size < wordSize && m.isTC() && !m.wire:
 		m.loadLegacy(ins, size)
 	case ins.IsLoadAcquire():
 		m.setRegister(ins.Dst, m.load(address(ins.Src), size))

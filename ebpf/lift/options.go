@@ -27,7 +27,7 @@ type settings struct {
 	mustAssign                bool
 	describe                  func(ir.Subject) bool
 	split, sender, hasAtomics bool
-	emptyMaps                 bool
+	emptyMaps, wire           bool
 	// fixed has the bytes of globals, and of context fields under contextPrefix.
 	fixed  map[string][]byte
 	record *object.Record
@@ -67,7 +67,8 @@ func resolve(o *object.Object, program *object.Program, options Options) (*setti
 		fixed:      map[string][]byte{},
 		rival:      options.Rival,
 		describe:   options.Describe,
-		split:      options.Split,
+		split:      options.Split || options.Wire,
+		wire:       options.Wire,
 		sender:     options.Sender,
 		hasAtomics: options.Atomics,
 	}

@@ -65,6 +65,9 @@ func (l *lifter) total() location {
 
 func (l *lifter) firstBuffer() *term.Term {
 	means := meaning{kind: surroundings, name: "the number of bytes before data_end"}
+	if l.wire {
+		return l.b.ZeroExtend(l.unknown(ir.DirectBytes, means, directBits), wordBits)
+	}
 	return l.b.ZeroExtend(l.unknown(FirstBuffer, means, lengthBits), wordBits)
 }
 
@@ -73,6 +76,9 @@ func (m *machine) startPacket() {
 	if m.split {
 		m.startWith(m.location(lengthName), m.firstBuffer())
 	}
+	if m.mayHoldTag() {
+		m.set(m.location(heldName), number(m.holdsTag()))
+	}
 	zeros := []string{headName, writtenName, originName, fingerprintName, slidName, headMovedName, strandedName}
 	for _, name := range zeros {
 		m.set(m.location("%s", name), number(m.number(0)))
@@ -80,7 +86,7 @@ func (m *machine) startPacket() {
 }
 
 func (m *machine) packetLength() *term.Term { return m.now(m.location(lengthName)) }
-func (m *machine) totalLength() *term.Term  { return m.now(m.total()) }
+func (m *machine) totalLength() *term.Term  { return m.b.Sub(m.now(m.total()), m.heldBytes()) }
 func (m *machine) head() *term.Term         { return m.now(m.location(headName)) }
 
 // resize sets how much lies before data_end, and how much there is. With one buffer they must be equal.
@@ -137,6 +143,9 @@ func (l *lifter) packetByte(read reader, offset *term.Term, inFront bool) *term.
 
 // byteOfPacket gives a byte at an offset from ctx->data. The caller sees to it that there is one.
 func (m *machine) byteOfPacket(offset *term.Term) *term.Term {
+	if m.mayHoldTag() {
+		return m.byteBesideTag(offset)
+	}
 	return m.packetByte(m.now, offset, m.bounds.of(m.head()).high > farOffset)
 }
 
@@ -166,7 +175,12 @@ func (m *machine) setWritten(written value) {
 	m.changesPacket()
 }
 
-func (m *machine) changesPacket() { m.changes(packetSubject, m.viewPacket) }
+func (m *machine) changesPacket() {
+	if m.mayHoldTag() {
+		m.refuse("a change to the packet by a compiled TC program")
+	}
+	m.changes(packetSubject, m.viewPacket)
+}
 
 func (l *lifter) viewPacket(read reader) []shown {
 	offset, total := l.probedOffset(), read(l.total())

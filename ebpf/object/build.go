@@ -1,6 +1,7 @@
 package object
 
 import (
+	"bytes"
 	"debug/elf"
 	"encoding/json"
 	"fmt"
@@ -35,20 +36,42 @@ type Build struct {
 	Live []LiveSet `json:"live,omitempty"`
 	// Variant is nil unless the object is a deployed variant.
 	Variant *Variant `json:"variant,omitempty"`
+	Shape
+	// Symbol names a function, and Codes the P4 errors that its results stand for, from TooShortCode up.
+	Symbol string   `json:"symbol,omitempty"`
+	Codes  []string `json:"codes,omitempty"`
+	// Restart is the number of the instruction at which the code starts over for a scattered frame, or
+	// zero. It says only where to cut a proof in two.
+	Restart int `json:"restart,omitempty"`
 }
 
-func readBuild(file *elf.File) (*Build, error) {
+// readBuilds sets Build, and notes the compiled functions. A linker puts the sections of several one
+// after another, with zeros between them.
+func (o *Object) readBuilds(file *elf.File) error {
 	section := file.Section(BuildSection)
 	if section == nil {
-		return nil, nil
+		return nil
 	}
-	var build Build
-	if err := json.NewDecoder(section.Open()).Decode(&build); err != nil {
-		return nil, fmt.Errorf("section %s is damaged: %w", BuildSection, err)
+	data, err := section.Data()
+	if err != nil {
+		return fmt.Errorf("section %s is damaged: %w", BuildSection, err)
 	}
-	if build.Version != BuildVersion {
-		return nil, fmt.Errorf("section %s has format version %d; this parsegate reads version %d",
-			BuildSection, build.Version, BuildVersion)
+	o.compiledFunctions = map[string]*Build{}
+	decoder := json.NewDecoder(bytes.NewReader(bytes.ReplaceAll(data, []byte{0}, nil)))
+	for first := true; first || decoder.More(); first = false {
+		build := new(Build)
+		if err := decoder.Decode(build); err != nil {
+			return fmt.Errorf("section %s is damaged: %w", BuildSection, err)
+		}
+		switch {
+		case build.Version != BuildVersion:
+			return fmt.Errorf("section %s has format version %d; this parsegate reads version %d",
+				BuildSection, build.Version, BuildVersion)
+		case build.Function:
+			o.compiledFunctions[build.Symbol] = build
+		case o.Build == nil:
+			o.Build = build
+		}
 	}
-	return &build, nil
+	return nil
 }

@@ -253,14 +253,18 @@ func (t *translation) renameZeroedSections() error {
 			name := t.types.start + t.types.names + int(le.Uint32(t.data[record:]))
 			copy(t.data[name:], alias)
 		}
-		// ELF lets one name be the tail of another, so there the alias goes at the table's end.
-		const nameTableField = 62
-		table := int(le.Uint16(t.data[nameTableField:]))
-		names := t.contents(table)
-		t.replace(table, append(names, alias+"\x00"...))
-		le.PutUint32(t.header(index), uint32(len(names)))
+		t.renameSection(index, alias)
 	}
 	return nil
+}
+
+// renameSection puts the alias at the end of the table of names, since ELF lets one be the tail of another.
+func (t *translation) renameSection(index int, alias string) {
+	const nameTableField = 62
+	table := int(le.Uint16(t.data[nameTableField:]))
+	names := t.contents(table)
+	t.replace(table, append(names, alias+"\x00"...))
+	le.PutUint32(t.header(index), uint32(len(names)))
 }
 
 // writeSymbols gives the copy a new symbol table. Every old symbol keeps its number.

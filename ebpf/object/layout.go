@@ -81,6 +81,9 @@ func (o *Object) Record(name string) (*Record, error) {
 	record := &Record{Name: cmp.Or(name, RecordMap)}
 	var typ btf.Type
 	switch spec, global := o.Maps[record.Name], o.Global(record.Name); {
+	case name == "" && o.RecordType() != nil:
+		record.Name, record.Map = recordArgument, recordArgument
+		record.Size, typ = int(o.RecordType().Size), o.RecordType()
 	case spec != nil && spec.Type != ebpf.Array && spec.Type != ebpf.PerCPUArray && name == "":
 		return nil, nil
 	case spec != nil && spec.Type != ebpf.Array && spec.Type != ebpf.PerCPUArray:

@@ -30,20 +30,24 @@ type Object struct {
 	// Build is nil unless parsegate compiled the object.
 	Build *Build
 
-	programs map[string]*ebpf.ProgramSpec
-	types    *rawBTF
-	tails    map[string]legacyTail
+	programs          map[string]*ebpf.ProgramSpec
+	types             *rawBTF
+	tails             map[string]legacyTail
+	compiledFunctions map[string]*Build
 	// functions says where each function starts. The other two say what a loader does to an instruction.
 	functions   map[string]place
 	externs     map[place]*Extern
 	relocations map[place]coreRecord
 }
 
-// Read parses the bytes of the file called name.
+// Read parses the bytes of the file called name. One that holds only a compiled function is read as Function does.
 func Read(name string, data []byte) (*Object, error) {
 	o := &Object{Name: name, Data: data}
 	if err := o.read(); err != nil {
 		return nil, o.errorf("%v", err)
+	}
+	if functions := o.Functions(); len(functions) == 1 && len(o.programs) == 0 {
+		return o.Function(functions[0])
 	}
 	return o, nil
 }
@@ -131,8 +135,7 @@ func (o *Object) read() (err error) {
 	if err != nil {
 		return err
 	}
-	o.Build, err = readBuild(p.file)
-	return err
+	return o.readBuilds(p.file)
 }
 
 // Program gives the XDP program called name, or the only one if name is empty. Like `ip link`,

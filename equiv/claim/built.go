@@ -2,6 +2,7 @@ package claim
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -18,14 +19,16 @@ type Order struct {
 	// Variant is nil for a plain object. The compiler chooses its Reasons.
 	Variant *object.Variant
 	// Live lists the value sets whose contents are to lie in maps.
-	Live []object.LiveSet
+	Live  []object.LiveSet
+	Shape object.Shape
 }
 
 // ExportsAny reports whether a list of exports names some output.
 func ExportsAny(exports []string) bool { return len(exports) > 0 && exports[0] != ExportNone }
 
 func (o Order) options() ClaimOptions {
-	return ClaimOptions{Export: o.Export, MaxFrame: o.MaxFrame, Deployed: o.Variant != nil}
+	maxFrame := cmp.Or(o.MaxFrame, DefaultMaxFrameOf(o.Shape))
+	return ClaimOptions{Export: o.Export, MaxFrame: maxFrame, Deployed: o.Variant != nil}
 }
 
 // StateBuilt makes the claim that an object fills an order. It uses the object's bytes alone, as a
@@ -55,6 +58,9 @@ func (o Order) checkKind(code *Input) error {
 	}
 	if !reflect.DeepEqual(code.file.object.LiveSets(), o.Live) {
 		return errors.New("it does not have the live sets that were asked for")
+	}
+	if code.Shape() != o.Shape {
+		return errors.New("it is not of the shape that was asked for")
 	}
 	got := code.Variant()
 	if got != nil && o.Variant != nil {

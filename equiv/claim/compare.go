@@ -82,6 +82,8 @@ type operand struct {
 	// Kind is "XDP" or "TC". Split says that frames may come in several buffers.
 	Kind  string
 	Split bool
+	// Wire is as in lift.Options.
+	Wire bool
 	// Layout describes an object's outputs. It is nil if there are none.
 	Layout *object.Layout
 	// IsKey says that Layout is the key of a lookup, which may hold more than the packet gives.
@@ -182,8 +184,13 @@ func (k *comparer) limitFrames(result string) error {
 	tooLong := b.Has(b.Const(uint64(k.MaxFrame)+1, term.MaxWidth))
 	k.Domain = b.And(k.Domain, longEnough, b.Not(tooLong))
 	buffers := "one buffer"
-	if k.Sides[Left].Split {
-		buffers = "one buffer or several"
+	for _, side := range k.Sides {
+		if side.Split {
+			buffers = "one buffer or several"
+		}
+		if side.Wire && side.Kind == "TC" {
+			buffers += ", with a VLAN tag in place or held apart"
+		}
 	}
 	k.state(true, "%s on frames of %d to %d bytes in %s", result, MinFrame, k.MaxFrame, buffers)
 	return nil

@@ -3,6 +3,7 @@ package claim
 import (
 	"slices"
 
+	"github.com/parsegate/parsegate/ebpf/lift"
 	"github.com/parsegate/parsegate/equiv/ir"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 )
@@ -13,6 +14,11 @@ type Exits [2]*ir.Exit
 // Exits gives the exits at a pair of nodes.
 func (c *Claim) Exits(at [2]ir.NodeID) Exits {
 	return Exits{c.Nodes[Left][at[Left]].Exit, c.Nodes[Right][at[Right]].Exit}
+}
+
+// StartOver reports whether a side has ended in such a way that the other need only end too.
+func (e Exits) StartOver() bool {
+	return slices.ContainsFunc(e[:], func(exit *ir.Exit) bool { return exit != nil && exit.Reason == lift.StartsOver })
 }
 
 func (e Exits) hasResult(side Side) bool {
@@ -60,6 +66,8 @@ func (c *Claim) Goals(exits Exits) []Goal {
 		return broken(Unmodelled)
 	case min(left.Verdict, right.Verdict) == ir.Fault:
 		return broken(Fault)
+	case exits.StartOver():
+		return nil // another run stands for the rest of this one
 	case c.variant != nil:
 		return c.variant.goals(c.Terms, left, right)
 	case left.Verdict != right.Verdict:

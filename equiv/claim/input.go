@@ -176,6 +176,10 @@ func newInputs(files []*file, options []LoadOptions) ([]*Input, error) {
 			continue
 		}
 		if f.object != nil {
+			f.object, err = f.object.Function(given.Program)
+			if err != nil {
+				return nil, err
+			}
 			given.Accept = canonical(given.Accept)
 			inputs[i] = &Input{file: f, options: LoadOptions{ObjectOptions: given.ObjectOptions, Set: set}}
 			continue

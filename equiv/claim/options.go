@@ -153,5 +153,9 @@ func TermsOf(left, right *Input, options ClaimOptions) Terms {
 	if left.choosesTC() && right.choosesTC() {
 		options.MaxFrame = cmp.Or(options.MaxFrame, DefaultMergedFrame)
 	}
+	if left.IsObject() != right.IsObject() {
+		longest := max(DefaultMaxFrameOf(left.Shape()), DefaultMaxFrameOf(right.Shape()))
+		options.MaxFrame = cmp.Or(options.MaxFrame, longest)
+	}
 	return Terms{options.normal(left.IsObject() || right.IsObject()), left.Options(), right.Options()}
 }

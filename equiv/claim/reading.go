@@ -31,9 +31,9 @@ type Role struct {
 	parserGen *tcam.Parser
 
 	// The rest is as in lift.Options.
-	program        string
-	describe       func(ir.Subject) bool
-	split, atomics bool
+	program              string
+	describe             func(ir.Subject) bool
+	split, wire, atomics bool
 }
 
 // Reading is an input that is lowered or lifted.
@@ -46,9 +46,9 @@ type Reading struct {
 	Object *object.Object
 	Code   *lift.Result
 
-	parserGen *tcam.Parser
-	deployed  *lift.Deployed
-	split     bool
+	parserGen   *tcam.Parser
+	deployed    *lift.Deployed
+	split, wire bool
 }
 
 // Automaton lowers a spec or lifts an object.
@@ -72,13 +72,13 @@ func (in *Input) Read(role Role) (*Reading, error) {
 		}
 		return &Reading{Name: in.Name(), Options: in.Options(), Automaton: lowered, Spec: in.Spec()}, nil
 	}
-	own, err := object.Read(in.Name(), in.Object())
+	own, err := in.readObject()
 	if err != nil {
 		return nil, err
 	}
 	var rival *object.Object
 	if role.Rival != nil {
-		rival, err = object.Read(role.Rival.Name(), role.Rival.Object())
+		rival, err = role.Rival.readObject()
 		if err != nil {
 			return nil, err
 		}
@@ -88,7 +88,7 @@ func (in *Input) Read(role Role) (*Reading, error) {
 
 // copyOf gives a reading of an object that shares nothing which a caller can change.
 func (r *Reading) copyOf(in *Input) (*Reading, error) {
-	own, err := object.Read(in.Name(), in.Object())
+	own, err := in.readObject()
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +123,7 @@ func (in *Input) read(role Role) (*Reading, error) {
 }
 
 func (in *Input) lift(code, rival *object.Object, role Role) (*Reading, error) {
-	r := &Reading{Name: in.Name(), Options: in.Options(), Object: code, split: role.split}
+	r := &Reading{Name: in.Name(), Options: in.Options(), Object: code, split: role.split, wire: role.wire}
 	if role.Accepts != nil {
 		r.Options.Accept, r.Options.At = slices.Clone(role.Accepts), ""
 	}
@@ -134,8 +134,9 @@ func (in *Input) lift(code, rival *object.Object, role Role) (*Reading, error) {
 	options.Rival, options.AnyAction, options.Sender = rival, rival != nil, role.Sends
 	options.Program = cmp.Or(role.program, options.Program)
 	options.TC, options.Describe, options.Split, options.Atomics = role.TC, role.describe, role.split, role.atomics
+	options.Wire = role.wire
 	if role.Deployed {
-		r.Code, r.deployed, err = lift.LiftDeployed(code)
+		r.Code, r.deployed, err = lift.LiftDeployed(code, role.wire)
 	} else {
 		r.Code, err = lift.Lift(code, options)
 	}

@@ -31,13 +31,15 @@ type recordMatcher struct {
 }
 
 func (k *comparer) compareWithRecord(spec Side) error {
-	if k.Errors {
+	build := k.Sides[spec.Other()].Build
+	k.CompareReasons = build != nil && build.Function
+	if k.Errors && !k.CompareReasons {
 		return fmt.Errorf("%s needs two specs: an object gives no reject reason", option.Errors)
 	}
 	if err := k.limitFrames("verdict"); err != nil {
 		return err
 	}
-	k.state(false, "reject reason")
+	k.state(k.CompareReasons, "reject reason")
 	k.state(false, "bits consumed")
 	r := &recordMatcher{
 		comparer: k,

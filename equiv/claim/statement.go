@@ -48,13 +48,13 @@ func State(left, right *Input, options ClaimOptions) (*Statement, error) {
 		if left.IsObject() || right.Variant() == nil || len(options.Assume)+len(options.Require)+len(skip) > 0 {
 			return nil, errors.New("the claim about a deployed variant takes a spec, then the variant, and no conditions")
 		}
-		roles[Right].Deployed = true
+		roles[Right].Deployed, roles[Right].wire = true, right.Shape().Scattered()
 	case left.IsObject() && right.IsObject():
 		return stateWhole(inputs, terms, skip)
 	default:
 		// A spec says nothing of maps or events, but it does say that the packet is left alone.
 		for side, in := range inputs {
-			roles[side].TC = true
+			roles[side].TC, roles[side].wire = true, in.Shape().Scattered()
 			roles[side].parserGen = inputs[Side(side).Other()].file.parserGen
 			if in.options.At == "" && !skip.has(IgnorePacket) {
 				roles[side].describe = func(subject ir.Subject) bool { return subject.Kind == ir.Packet }
@@ -210,7 +210,8 @@ func (r *Reading) operand(b *term.Builder) operand {
 		if r.Code.Program.Kind == object.TC {
 			kind = "TC"
 		}
-		return operand{Kind: kind, Split: r.split, Layout: r.Code.Layout, IsKey: r.Options.At != "", Build: r.Object.Build}
+		return operand{Kind: kind, Split: r.split || r.wire, Wire: r.wire,
+			Layout: r.Code.Layout, IsKey: r.Options.At != "", Build: r.Object.Build}
 	case r.parserGen != nil:
 		return parserGenOperand()
 	case r.Spec == nil:

@@ -115,13 +115,14 @@ func (v *variant) goals(b *term.Builder, spec, code *ir.Exit) []Goal {
 	countsInSlot := b.Eq(v.counted, b.Const(uint64(slot)+1, term.MaxWidth))
 	counts := required("the counter of the spec's verdict rises", countsInSlot)
 	if spec.Verdict == ir.Reject && v.Enforce {
-		isDropped := required("a rejected packet is dropped", b.Bool(code.Reason == lift.Drop))
-		return append([]Goal{counts, isDropped}, v.uncounted...)
+		dropped := code.Reason == lift.Drop || code.Reason == lift.TCShot
+		return append([]Goal{counts, required("a rejected packet is dropped", b.Bool(dropped))}, v.uncounted...)
 	}
 	called := code.Reason == lift.TailCall
+	passed := code.Reason == lift.Pass || code.Reason == lift.TCNext
 	hasNext := b.And(b.Bool(v.Next), v.nextIsSet)
 	return append([]Goal{counts,
-		required("the packet travels on", b.Bool(called || code.Reason == lift.Pass)),
+		required("the packet travels on", b.Bool(called || passed)),
 		required("the next program runs exactly if one is set", b.Eq(hasNext, b.Bool(called))),
 	}, rest...)
 }

@@ -23,6 +23,10 @@ type NodeID int
 // Start is the node at which every run begins.
 const Start NodeID = 0
 
+// DirectBytes names the input, if an automaton has one, that counts the bytes of a scattered frame which
+// it can read in place. Its length checks compare with that, so a search should treat it as a length.
+const DirectBytes = "bytes before data_end"
+
 // Automaton is a packet parser.
 type Automaton struct {
 	// Name is what reports call it: the file as the user named it.

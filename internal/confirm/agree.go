@@ -19,6 +19,9 @@ func (r *Replay) agrees(sandbox *xdp.Sandbox, got xdp.Outcome) error {
 	if _, called := got.TailCalled(); called {
 		action = lift.TailCall
 	}
+	if build := r.side.Object.Build; build != nil && build.Function {
+		action = build.Reason(int32(got.Return))
+	}
 	switch {
 	case exit.Verdict == ir.Fault:
 		return errors.New("the lifted automaton " + exit.Reason + ", but the kernel's verifier accepts the program")

@@ -122,7 +122,7 @@ func (t *testRun) arrangeSurroundings() {
 			ordinary = append(ordinary, "the results of "+function.Name)
 		case given.Name == lift.IncomingMetadata && !t.isTC():
 			t.input.Metadata = make([]byte, 4*given.Value)
-		case given.Name == lift.FirstBuffer && !isUsual:
+		case (given.Name == lift.FirstBuffer || given.Name == ir.DirectBytes) && !isUsual:
 			t.input.FirstBuffer = int(given.Value)
 		case !isUsual:
 			t.lacking = append(t.lacking, "that "+evidence.Describe(given))

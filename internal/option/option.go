@@ -48,6 +48,9 @@ const (
 	Live          Name = "BuildOptions.Live"
 	Profile       Name = "BuildOptions.Profile"
 	Target        Name = "BuildOptions.Target"
+	Hook          Name = "BuildOptions.Hook"
+	Frags         Name = "BuildOptions.Frags"
+	Function      Name = "BuildOptions.Function"
 )
 
 // Deploying.

@@ -86,11 +86,16 @@ func (p *path) baseOf(offset flow.Linear) int {
 }
 
 // tooFar reports whether a check from a pointer with this bound could pass maxPointerOffset.
-func (p *path) tooFar(offset int64) bool { return offset+int64(p.p.Reach()) > maxPointerOffset }
+func (p *path) tooFar(offset int64) bool {
+	return p.Reader == machine.Direct && offset+int64(p.p.Reach()) > maxPointerOffset
+}
 
 // rebase builds a base's pointer anew from its offset, after which the verifier knows nothing of
 // the path that led to it.
 func (p *path) rebase(b base) base {
+	if p.Reader != machine.Direct {
+		return base{offset: b.offset, pointer: p.forget(operand(p.advance(b, 0))).Value, have: unchecked}
+	}
 	offset := p.arith(asm.Sub, operand(p.advance(b, 0)), operand(machine.Data))
 	p.show(offset, flow.Range{Hi: uint64(p.p.Reach())})
 	pointer := p.arith(asm.Add, offset, operand(machine.Data)).Value

@@ -14,7 +14,7 @@ import (
 	"github.com/parsegate/parsegate/internal/diag"
 )
 
-// Options turn off what makes code harder to prove.
+// Options turn off what makes code harder to prove, and say how it reads the frame.
 type Options struct {
 	// KeepChecks tests the length wherever the spec does, and for no more.
 	KeepChecks bool
@@ -22,6 +22,7 @@ type Options struct {
 	KeepMasks bool
 	// Offload keeps to the arithmetic of a NIC: see offload.go.
 	Offload bool
+	Reader  machine.Reader
 }
 
 type generator struct {
@@ -65,12 +66,12 @@ func Generate(p *flow.Program, recordSize int, options Options) *machine.Program
 		last:     machine.FirstValue + machine.Value(len(p.Registers)),
 	}
 	g.eval.Symbol = func(*term.Term, []uint64) uint64 { return g.trial }
-	program := &machine.Program{Pos: p.Regions[0].Body.Pos, HasRecord: recordSize > 0}
+	program := &machine.Program{Pos: p.Regions[0].Body.Pos, HasRecord: recordSize > 0, Reader: options.Reader}
 	for i, r := range p.Regions {
 		region := &g.regions[i]
 		region.Body = &machine.Block{Weight: r.Body.Weight}
 		if r.Loop != nil {
-			region.Loop, region.Long = r.Loop.Regions[0].Index, r.Loop.IsLong()
+			region.Loop, region.Long, region.Driven = r.Loop.Regions[0].Index, r.Loop.IsLong(), r.Loop.Driven
 		}
 		start := g.enter(r, region.Body)
 		if i == 0 {
@@ -79,6 +80,7 @@ func Generate(p *flow.Program, recordSize int, options Options) *machine.Program
 		start.tree(r.Body)
 		program.Regions = append(program.Regions, region)
 	}
+	program.LastValue, program.Fixed = g.last, g.lists
 	return program
 }
 
@@ -215,15 +217,18 @@ func (p *path) requires(requires []flow.Require) {
 			p.owe(p.offset(count))
 			continue
 		}
-		p.guard(p.test(group))
+		p.require(p.test(group), group.cond.Contains(term.OpLength))
 		p.facts.Assume(group.cond)
 	}
 }
 
-// guard rejects the packet unless cond holds.
-func (p *path) guard(cond machine.Cond) {
+// guard is require for a condition on how far the packet reaches, or on how far the code can follow it.
+func (p *path) guard(cond machine.Cond) { p.require(cond, true) }
+
+// require rejects the packet unless cond holds.
+func (p *path) require(cond machine.Cond, short bool) {
 	operation := machine.Operation{Op: machine.OpGuard}
-	p.out.Insts = append(p.out.Insts, machine.Inst{Operation: operation, Cond: cond, Pos: p.pos})
+	p.out.Insts = append(p.out.Insts, machine.Inst{Operation: operation, Cond: cond, Short: short, Pos: p.pos})
 	p.learn(cond)
 }
 

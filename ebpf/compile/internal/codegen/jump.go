@@ -152,6 +152,7 @@ func (p *path) count(loop *flow.Loop, next *term.Term) machine.Operand {
 	value := p.sumOfAddends(form)
 	if !loop.Falls {
 		p.show(value, flow.Range{Hi: limit})
+		p.insist(value)
 		return value
 	}
 	if p.bounds(value) == anything {
@@ -160,6 +161,7 @@ func (p *path) count(loop *flow.Loop, next *term.Term) machine.Operand {
 	if p.KeepMasks {
 		value = p.truncate(value, next.Width)
 	}
+	p.insist(value)
 	return value
 }
 
@@ -167,7 +169,7 @@ func (p *path) count(loop *flow.Loop, next *term.Term) machine.Operand {
 func (p *path) startCount(loop *flow.Loop, first *term.Term, limit uint64) machine.Operand {
 	isCursor := loop.Counter == p.p.Cursor
 	value := p.value(first)
-	if isCursor && p.bounds(value).Hi <= maxPointerOffset {
+	if isCursor && (p.bounds(value).Hi <= maxPointerOffset || p.Reader != machine.Direct) {
 		// The verifier can skip a turn if its range lies within that of one already walked.
 		value = p.forget(value)
 	}
@@ -193,8 +195,12 @@ func (p *path) checkpoint(value machine.Operand, limit uint64) {
 
 // forget gives a small number back, but the verifier knows nothing of a difference of pointers.
 func (p *path) forget(value machine.Operand) machine.Operand {
-	pointer := p.emit(machine.Operation{Op: machine.OpArith, ALU: asm.Add, A: machine.Data, B: value}, anything)
-	return p.arith(asm.Sub, pointer, operand(machine.Data))
+	unknown := machine.Data
+	if p.Reader != machine.Direct {
+		unknown = machine.DataEnd // there are no pointers, but the verifier has no bound on the length either
+	}
+	pointer := p.emit(machine.Operation{Op: machine.OpArith, ALU: asm.Add, A: unknown, B: value}, anything)
+	return p.arith(asm.Sub, pointer, operand(unknown))
 }
 
 // show makes the verifier see that a value lies in r, by rejecting the packet if it does not.

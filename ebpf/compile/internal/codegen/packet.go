@@ -189,11 +189,15 @@ func (p *path) load(from *term.Term, first int64, count int) (value machine.Oper
 	size = loadSize(count)
 	// A load that would pass the checked bytes starts earlier instead.
 	start = min(first, b.have-int64(size))
-	if start < 0 {
+	if start < 0 || start < first && p.Reader == machine.Tagged {
 		start, size = first, size/2
 	}
 	key := loadKey{from, start, size}
-	if p.loads[key] == machine.Immediate {
+	switch {
+	case p.loads[key] != machine.Immediate:
+	case p.Reader != machine.Direct:
+		p.loads[key] = p.fetch(b, start, size).Value
+	default:
 		operation := machine.Operation{Op: machine.OpLoad, A: b.pointer, Offset: int(start - b.bias), Size: size}
 		p.loads[key] = p.emit(operation, flow.Range{Hi: term.Mask(8 * size)}).Value
 	}

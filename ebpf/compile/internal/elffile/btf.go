@@ -7,6 +7,7 @@ import (
 
 	"github.com/cilium/ebpf/btf"
 
+	"github.com/parsegate/parsegate/ebpf/object"
 	"github.com/parsegate/parsegate/internal/diag"
 )
 
@@ -36,7 +37,16 @@ type extHeader struct {
 // describe gives the sections .BTF and .BTF.ext.
 func (f *File) describe() (types, ext []byte, err error) {
 	var builder btf.Builder
-	function, err := builder.Add(f.functionType())
+	ids := map[string]btf.TypeID{}
+	for i, fn := range f.functions() {
+		declaration := f.functionType()
+		if i > 0 {
+			declaration = callbackType(fn.name)
+		}
+		if err == nil {
+			ids[fn.name], err = builder.Add(declaration)
+		}
+	}
 	if err == nil && len(f.Maps) > 0 {
 		_, err = builder.Add(f.mapsType())
 	}
@@ -54,11 +64,18 @@ func (f *File) describe() (types, ext []byte, err error) {
 	// The strings end the section, so those of the line information can follow them.
 	names := &stringTable{data: bytes.Clone(types[header.Length+header.StrOff:])}
 	const funcSize, lineSize = 2, 4 // in 32-bit words
-	lines := f.lineInfo(names)
-	// Each table is the size of a record, the program's section, the count of records, and those.
-	funcInfo := encode([]uint32{4 * funcSize, names.add(programSection), 1, 0, uint32(function)})
-	lineHeader := []uint32{4 * lineSize, names.add(programSection), uint32(len(lines) / lineSize)}
-	lineInfo := encode(append(lineHeader, lines...))
+	// Each table is the size of a record and, for each section, its name, the count of records, and those.
+	funcTable, lineTable := []uint32{4 * funcSize}, []uint32{4 * lineSize}
+	for _, section := range f.codeSections() {
+		var functions, lines []uint32
+		for _, fn := range f.functionsIn(section) {
+			functions = append(functions, uint32(fn.offset), uint32(ids[fn.name]))
+			lines = append(lines, f.lineInfo(fn, names)...)
+		}
+		funcTable = append(append(funcTable, names.add(section), uint32(len(functions)/funcSize)), functions...)
+		lineTable = append(append(lineTable, names.add(section), uint32(len(lines)/lineSize)), lines...)
+	}
+	funcInfo, lineInfo := encode(funcTable), encode(lineTable)
 	header.StrLen = uint32(len(names.data))
 	types = bytes.Join([][]byte{encode(header), types[header.Length : header.Length+header.StrOff], names.data}, nil)
 
@@ -76,6 +93,11 @@ var (
 func (f *File) functionType() btf.Type {
 	context := &btf.Struct{Name: "xdp_md"}
 	names := []string{"data", "data_end", "data_meta", "ingress_ifindex", "rx_queue_index", "egress_ifindex"}
+	if f.Build.Hook.Kind() == object.TC {
+		// The kernel knows a context by its name, so the first members are enough.
+		context.Name = "__sk_buff"
+		names = []string{"len", "pkt_type", "mark", "queue_mapping", "protocol", "vlan_present", "vlan_tci", "vlan_proto"}
+	}
 	for _, name := range names {
 		member := btf.Member{Name: name, Type: u32Type, Offset: btf.Bits(8 * context.Size)}
 		context.Members = append(context.Members, member)
@@ -83,19 +105,28 @@ func (f *File) functionType() btf.Type {
 	}
 	argument := btf.FuncParam{Name: "ctx", Type: &btf.Pointer{Target: context}}
 	prototype := &btf.FuncProto{Return: intType, Params: []btf.FuncParam{argument}}
+	if f.Record != nil {
+		prototype.Params = append(prototype.Params, btf.FuncParam{Name: "out", Type: &btf.Pointer{Target: f.Record}})
+	}
 	return &btf.Func{Name: f.Name, Type: prototype, Linkage: btf.GlobalFunc}
 }
 
+// callbackType declares a callback of bpf_loop.
+func callbackType(name string) btf.Type {
+	parameters := []btf.FuncParam{{Name: "turn", Type: u32Type}, {Name: "state", Type: &btf.Pointer{Target: new(btf.Void)}}}
+	return &btf.Func{Name: name, Type: &btf.FuncProto{Return: intType, Params: parameters}, Linkage: btf.StaticFunc}
+}
+
 // lineInfo gives a struct bpf_line_info for each change of source position.
-func (f *File) lineInfo(names *stringTable) []uint32 {
+func (f *File) lineInfo(fn function, names *stringTable) []uint32 {
 	texts := map[string][]string{}
 	for _, source := range f.Sources {
 		texts[source.Name] = strings.Split(strings.TrimPrefix(string(source.Data), "\ufeff"), "\n")
 	}
 	var words []uint32
 	var last diag.Pos
-	offset := 0
-	for i, ins := range f.Code.Instructions {
+	offset := fn.offset
+	for i, ins := range fn.Instructions {
 		if pos := ins.Pos; i == 0 || pos != last && pos.Line > 0 {
 			text := ""
 			if lines := texts[pos.File]; pos.Line > 0 && pos.Line <= len(lines) {

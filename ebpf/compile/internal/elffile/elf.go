@@ -1,13 +1,14 @@
-// Package elffile writes an XDP program as the relocatable ELF file that clang would.
+// Package elffile writes a program or a function as the relocatable ELF file that clang would.
 package elffile
 
 import (
-	"bytes"
 	"debug/elf"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"github.com/cilium/ebpf/btf"
 
 	"github.com/parsegate/parsegate/ebpf/compile/internal/machine"
 	"github.com/parsegate/parsegate/ebpf/object"
@@ -15,10 +16,9 @@ import (
 )
 
 const (
-	programSection = "xdp"
-	mapsSection    = ".maps"
-	// relocateMap is R_BPF_64_64, the relocation of a 64-bit constant.
-	relocateMap = 1
+	mapsSection = ".maps"
+	// relocateConstant is R_BPF_64_64, the relocation of a 64-bit constant.
+	relocateConstant = 1
 )
 
 var order = binary.LittleEndian
@@ -29,6 +29,8 @@ type File struct {
 	Name string
 	Code *machine.Code
 	Maps []Map
+	// Record is what a function's second argument points to, or nil.
+	Record *btf.Struct
 	// Sources supply the text for the line information.
 	Sources []ir.Source
 	Build   object.Build
@@ -40,7 +42,7 @@ type section struct {
 	data   []byte
 }
 
-// The indices of the sections that others refer to. Those of the maps come last.
+// The indices of the sections that others refer to. Those of the maps and the callbacks come last.
 const (
 	stringsIndex = 1 + iota
 	symbolsIndex
@@ -48,34 +50,8 @@ const (
 	mapsIndex = programIndex + 4
 )
 
-// firstMapSymbol follows the null symbol and the program's.
-const firstMapSymbol = 2
-
-// encodeCode gives the program's section, and a relocation for each mention of a map.
-func (f *File) encodeCode() ([]byte, []elf.Rel64, error) {
-	var code bytes.Buffer
-	var relocations []elf.Rel64
-	for _, ins := range f.Code.Instructions {
-		if ins.IsLoadFromMap() {
-			info := elf.R_INFO(f.mapSymbol(ins.Reference()), relocateMap)
-			relocations = append(relocations, elf.Rel64{Off: uint64(code.Len()), Info: info})
-			// The loader marks the instruction when it relocates it.
-			ins.Src = 0
-		}
-		if _, err := ins.Marshal(&code, order); err != nil {
-			return nil, nil, fmt.Errorf("encoding %v: %w", ins.Instruction, err)
-		}
-	}
-	return code.Bytes(), relocations, nil
-}
-
-func (f *File) symbols(names *stringTable, codeSize int) []elf.Sym64 {
-	symbols := []elf.Sym64{{}, {
-		Name:  names.add(f.Name),
-		Info:  elf.ST_INFO(elf.STB_GLOBAL, elf.STT_FUNC),
-		Shndx: programIndex,
-		Size:  uint64(codeSize),
-	}}
+func (f *File) symbols(names *stringTable, textIndex int) []elf.Sym64 {
+	symbols := f.functionSymbols(names, textIndex)
 	for i, m := range f.Maps {
 		symbols = append(symbols, elf.Sym64{
 			Name:  names.add(m.Name),
@@ -90,7 +66,7 @@ func (f *File) symbols(names *stringTable, codeSize int) []elf.Sym64 {
 
 // Bytes gives the file.
 func (f *File) Bytes() ([]byte, error) {
-	code, relocations, err := f.encodeCode()
+	code, relocations, err := f.encodeCode(f.programSection())
 	if err != nil {
 		return nil, err
 	}
@@ -105,35 +81,49 @@ func (f *File) Bytes() ([]byte, error) {
 
 	names := &stringTable{data: []byte{0}}
 	// Info is the index of the first symbol that is not local.
-	symbolTable := elf.Section64{Type: uint32(elf.SHT_SYMTAB), Link: stringsIndex, Info: 1, Entsize: elf.Sym64Size}
+	symbolTable := elf.Section64{Type: uint32(elf.SHT_SYMTAB), Link: stringsIndex, Entsize: elf.Sym64Size}
+	symbolTable.Info = uint32(f.localSymbols())
 	bits := func(flags elf.SectionFlag) elf.Section64 {
 		return elf.Section64{Type: uint32(elf.SHT_PROGBITS), Flags: uint64(flags)}
 	}
 	sections := []section{
 		stringsIndex: {".strtab", elf.Section64{Type: uint32(elf.SHT_STRTAB)}, nil},
-		symbolsIndex: {".symtab", symbolTable, encode(f.symbols(names, len(code)))},
-		programIndex: {programSection, bits(elf.SHF_ALLOC | elf.SHF_EXECINSTR), code},
+		symbolsIndex: {".symtab", symbolTable, nil},
+		programIndex: {f.programSection(), bits(elf.SHF_ALLOC | elf.SHF_EXECINSTR), code},
 		{".BTF", bits(0), types},
 		{".BTF.ext", bits(0), ext},
 		{object.BuildSection, bits(0), build},
 	}
-	if len(f.Maps) > 0 {
-		relocation := elf.Section64{
+	addRelocations := func(index int, relocations []elf.Rel64) {
+		header := elf.Section64{
 			Type:    uint32(elf.SHT_REL),
 			Flags:   uint64(elf.SHF_INFO_LINK),
 			Link:    symbolsIndex,
-			Info:    programIndex,
+			Info:    uint32(index),
 			Entsize: uint64(binary.Size(elf.Rel64{})),
 		}
-		// A map's definition is all in its type, so its bytes are zero.
-		sections = append(sections,
-			section{mapsSection, bits(elf.SHF_ALLOC | elf.SHF_WRITE), make([]byte, f.mapOffset(len(f.Maps)))},
-			section{".rel" + programSection, relocation, encode(relocations)})
-		if slots := f.slotRelocations(); slots != nil {
-			relocation.Info = mapsIndex
-			sections = append(sections, section{".rel" + mapsSection, relocation, encode(slots)})
+		if len(relocations) > 0 {
+			sections = append(sections, section{".rel" + sections[index].name, header, encode(relocations)})
 		}
 	}
+	if len(f.Maps) > 0 {
+		// A map's definition is all in its type, so its bytes are zero.
+		definitions := make([]byte, f.mapOffset(len(f.Maps)))
+		sections = append(sections, section{mapsSection, bits(elf.SHF_ALLOC | elf.SHF_WRITE), definitions})
+	}
+	addRelocations(programIndex, relocations)
+	addRelocations(mapsIndex, f.slotRelocations())
+	textIndex := programIndex
+	if len(f.codeSections()) > 1 {
+		// A callback mentions no map: it is handed what it needs.
+		callbacks, _, err := f.encodeCode(textSection)
+		if err != nil {
+			return nil, err
+		}
+		textIndex = len(sections)
+		sections = append(sections, section{textSection, bits(elf.SHF_ALLOC | elf.SHF_EXECINSTR), callbacks})
+	}
+	sections[symbolsIndex].data = encode(f.symbols(names, textIndex))
 	return assemble(sections, names), nil
 }
 

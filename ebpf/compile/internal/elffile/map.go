@@ -74,7 +74,7 @@ func (f *File) mapOffset(index int) (offset int) {
 }
 
 func (f *File) mapSymbol(name string) uint32 {
-	return uint32(firstMapSymbol + slices.IndexFunc(f.Maps, func(m Map) bool { return m.Name == name }))
+	return uint32(f.localSymbols() + 1 + slices.IndexFunc(f.Maps, func(m Map) bool { return m.Name == name }))
 }
 
 func (f *File) mapsType() btf.Type {

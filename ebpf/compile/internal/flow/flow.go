@@ -29,6 +29,8 @@ type Program struct {
 	Live []object.LiveSet
 	// MaxFrame is the longest frame on which the program must be right.
 	MaxFrame int
+	// Indirect says that each load will be the call of a helper.
+	Indirect bool
 	// Samples are the traffic to be fastest on.
 	Samples []Sample
 

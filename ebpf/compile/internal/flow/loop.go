@@ -32,6 +32,8 @@ type Loop struct {
 	Falls   bool
 	// Turns bounds the turns.
 	Turns int64
+	// Driven says that bpf_loop turns it. The verifier then walks one turn, and needs no counter.
+	Driven bool
 
 	// span is how far the counter can move, and steps the least that each jump within the loop moves it.
 	span  int64
@@ -50,6 +52,8 @@ func (p *Program) BoundLoops() error {
 		}
 		p.findCounter(loop, r.Params)
 		switch {
+		case p.Indirect && (loop.Turns == 0 || loop.IsLong()):
+			*loop = Loop{Regions: loop.Regions, Turns: 1, Driven: true}
 		case loop.Turns == 0:
 			return diag.Limitf(r.Body.Pos, "the kernel needs a bound on the loop through %s, "+
 				"but no counter or offset moves the same way on every turn", r.Label)
@@ -146,7 +150,7 @@ func (p *Program) count(loop *Loop, edges []edge, counter *term.Term, falls bool
 	if counter == p.Cursor {
 		top = uint64(p.MaxFrame)
 	}
-	if top > maxCount {
+	if top > maxCount && counter != p.Cursor {
 		return unbounded, false
 	}
 	least, idles := counted.shortestTurn(edges)

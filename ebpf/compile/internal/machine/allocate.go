@@ -23,10 +23,22 @@ const (
 // At each point, places holds exactly the live values. A region takes its places from the likeliest
 // jump to it, and every other jump moves its values to suit.
 type allocator struct {
-	blocks  []*basic
-	reject  *basic
-	current *basic
-	pos     diag.Pos
+	Convention
+	blocks []*basic
+	// entries has the first block of each copy. A guard that fails leads to reject or, if it is Short, to short.
+	entries       []*basic
+	reject, short *basic
+	current       *basic
+	pos           diag.Pos
+
+	// stateWords is the size of the state of driven loops, and calleeSlots the most that a callback takes.
+	stateWords, calleeSlots int
+	inCallback              bool
+
+	// These belong to the copy at hand.
+	reader    Reader
+	registers []place
+	scratch   place
 
 	region *Region
 	places placement
@@ -49,12 +61,18 @@ type arrival struct {
 }
 
 func (a *allocator) allocate(p *Program) {
+	p.findLiveValues()
 	a.arrivals = map[*Region][]arrival{}
 	a.region = p.Regions[0]
-	a.current = a.newBasic(1)
 	a.reject = a.newBasic(0)
-	a.reject.code = []Instruction{{asm.Mov.Imm(asm.R0, xdpDrop), p.Pos}, {asm.Return(), p.Pos}}
-	a.prologue(p)
+	a.reject.code = []Instruction{{asm.Mov.Imm(asm.R0, a.rejection()), p.Pos}, {asm.Return(), p.Pos}}
+	a.short = a.reject
+	if a.inCallback {
+		a.beginCallback()
+	} else {
+		a.receive(p)
+		a.prologue(p)
+	}
 	a.tree(a.region.Body)
 	for _, r := range p.Regions[1:] {
 		a.region = r
@@ -78,11 +96,15 @@ func (a *allocator) allocate(p *Program) {
 // prologue looks up the record, and loads the packet's bounds.
 func (a *allocator) prologue(p *Program) {
 	context, live := asm.R1, p.Regions[0].Body.liveIn
-	if p.HasRecord || live[Context] {
+	looksUp := p.HasRecord && !a.Function
+	if p.Reader == Direct && (looksUp || live[Context]) {
 		context = asm.R6 // a call keeps r6, but not r1
 		a.emit(asm.Mov.Reg(context, asm.R1))
 	}
-	if p.HasRecord {
+	if p.HasRecord && a.Function {
+		a.emit(asm.Mov.Reg(asm.R0, asm.R2))
+	}
+	if looksUp {
 		a.useSlot(spare)
 		a.emit(asm.StoreImm(asm.RFP, spare.offset(), 0, asm.Word),
 			asm.Mov.Reg(asm.R2, asm.RFP),
@@ -90,20 +112,25 @@ func (a *allocator) prologue(p *Program) {
 			asm.LoadMapPtr(asm.R1, 0).WithReference(object.RecordMap),
 			asm.FnMapLookupElem.Call())
 		a.places = placement{Record: place(asm.R0)}
-		a.guard(Cond{Jump: asm.JNE, A: Record})
+		a.guard(Cond{Jump: asm.JNE, A: Record}, a.reject)
 	}
+	if p.Reader != Direct {
+		a.measureFrame(live)
+		return
+	}
+	data, end := a.dataOffsets()
 	if live[DataEnd] {
-		a.emit(asm.LoadMem(asm.R2, context, dataEndOffset, asm.Word))
+		a.emit(asm.LoadMem(asm.R2, context, end, asm.Word))
 	}
 	if live[Data] {
-		a.emit(asm.LoadMem(asm.R1, context, dataOffset, asm.Word))
+		a.emit(asm.LoadMem(asm.R1, context, data, asm.Word))
 	}
 	loaded := placement{Record: place(asm.R0), Data: place(asm.R1), DataEnd: place(asm.R2), Context: place(context)}
 	a.places = loaded.only(live)
 }
 
 func (a *allocator) newBasic(weight float64) *basic {
-	b := &basic{weight: weight, loop: a.region.Loop, long: a.region.Long, pos: a.pos}
+	b := &basic{weight: weight, loop: a.region.Loop, long: a.region.Long, reader: a.reader, pos: a.pos}
 	a.blocks = append(a.blocks, b)
 	return b
 }
@@ -129,7 +156,7 @@ func (a *allocator) tree(b *Block) {
 	case Reject:
 		a.current.next = a.reject
 	case Accept:
-		a.emit(asm.Mov.Imm(asm.R0, xdpPass+b.Reason), asm.Return())
+		a.emit(asm.Mov.Imm(asm.R0, a.result(b.Reason)), asm.Return())
 	case Jump:
 		if b.Target.places != nil {
 			a.finishJump(b)
@@ -158,9 +185,9 @@ func (a *allocator) finishJump(jump *Block) {
 	a.current.next, a.current.pos = jump.Target.first, jump.Pos
 }
 
-func (a *allocator) guard(cond Cond) {
+func (a *allocator) guard(cond Cond, otherwise *basic) {
 	rest := a.newBasic(a.current.weight)
-	a.test(cond, rest, a.reject)
+	a.test(cond, rest, otherwise)
 	a.current = rest
 }
 

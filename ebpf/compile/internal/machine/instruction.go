@@ -31,6 +31,10 @@ func (a *allocator) instruction(inst *Inst, dying []Value) {
 		a.lookUp(inst, dying)
 		return
 	}
+	if inst.Op == OpFetch || inst.Op == OpMeasure || inst.Op == OpLoop {
+		a.call(inst, dying)
+		return
+	}
 	reads := inst.reads()
 	a.fetch(reads)
 	first, second := inst.A, inst.B
@@ -68,13 +72,29 @@ func (a *allocator) instruction(inst *Inst, dying []Value) {
 		a.move(result, a.places[first])
 		a.emit(asm.HostTo(asm.BE, result.register(), sizes[inst.Size]))
 	case OpLoad:
-		a.emit(asm.LoadMem(result.register(), base, int16(inst.Offset), sizes[inst.Size]))
+		offset := int16(inst.Offset)
+		if inst.Operation == LoadData {
+			offset, _ = a.dataOffsets()
+		}
+		a.emit(asm.LoadMem(result.register(), base, offset, sizes[inst.Size]))
+	case OpContext:
+		a.move(result, contextSlot)
+		a.emit(asm.LoadMem(result.register(), result.register(), int16(inst.Offset), asm.Word))
 	case OpStore:
 		a.emit(a.store(base, int16(inst.Offset), second, sizes[inst.Size]))
+	case OpSave:
+		a.save(inst)
+	case OpRestore:
+		state, offset := a.stateWord(inst.Offset)
+		a.emit(asm.LoadMem(result.register(), state, offset, asm.DWord))
 	case OpResult:
 		a.move(place(asm.R1), a.places[first])
 	case OpGuard:
-		a.guard(inst.Cond)
+		otherwise := a.reject
+		if inst.Short {
+			otherwise = a.short
+		}
+		a.guard(inst.Cond, otherwise)
 	}
 	for _, v := range dying {
 		delete(a.places, v)

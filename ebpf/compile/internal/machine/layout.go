@@ -17,6 +17,8 @@ type basic struct {
 	taken, next *basic
 	pos         diag.Pos
 	weight      float64
+	// reader is that of the copy which the block belongs to.
+	reader Reader
 
 	// loop and long are the region's. loopEntry marks the first block of a region in a loop.
 	loop            int
@@ -59,7 +61,7 @@ func layOut(blocks []*basic) []*basic {
 	for _, e := range edges {
 		head, tail := cmp.Or(otherEnd[e.from], e.from), cmp.Or(otherEnd[e.to], e.to)
 		joinsTwoChains := e.from.after == nil && e.to.before == nil && head != e.to
-		mustJump := !e.from.mayFallInto(e.to) || e.to == e.from.later.skipEmpty()
+		mustJump := !e.from.mayFallInto(e.to) || e.to == e.from.later.skipEmpty() || e.to.reader != e.from.reader
 		if joinsTwoChains && !mustJump {
 			e.from.after, e.to.before = e.to, e.from
 			otherEnd[head], otherEnd[tail] = tail, head
@@ -67,7 +69,9 @@ func layOut(blocks []*basic) []*basic {
 	}
 	heads := slices.DeleteFunc(slices.Clone(blocks), func(b *basic) bool { return !reached[b] || b.before != nil })
 	// The entry's chain stays first.
-	slices.SortStableFunc(heads[1:], func(x, y *basic) int { return cmp.Compare(y.weight, x.weight) })
+	slices.SortStableFunc(heads[1:], func(x, y *basic) int {
+		return cmp.Or(cmp.Compare(x.reader, y.reader), cmp.Compare(y.weight, x.weight))
+	})
 	var order []*basic
 	for _, head := range heads {
 		for b := head; b != nil; b = b.after {

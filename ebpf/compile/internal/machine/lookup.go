@@ -15,7 +15,7 @@ var keptByCalls = []place{6, 7, 8}
 func (a *allocator) lookUp(inst *Inst, dying []Value) {
 	a.saveFromCall(dying)
 	// The key lies beyond every slot in use. Slots count downwards, so its first word has the last.
-	first := spare
+	first := a.lastFixedSlot()
 	for _, at := range a.places {
 		first = max(first, at)
 	}
@@ -44,6 +44,10 @@ func (a *allocator) lookUp(inst *Inst, dying []Value) {
 	if inst.Op == OpMember {
 		a.foundAsOne(inst.Dst)
 	}
+	if a.scratch == place(asm.R0) {
+		a.places[inst.Dst] = place(asm.R1)
+		a.move(place(asm.R1), a.scratch)
+	}
 }
 
 // saveFromCall moves the values that outlive a call to where it leaves them alone. Those that are read
@@ -56,10 +60,7 @@ func (a *allocator) saveFromCall(dying []Value) {
 			continue
 		}
 		taken := a.places.taken()
-		to := spare + 1
-		for taken[to] {
-			to++
-		}
+		to := a.vacantSlot(a.places)
 		if free := slices.IndexFunc(keptByCalls, func(register place) bool { return !taken[register] }); free >= 0 {
 			to = keptByCalls[free]
 		}

@@ -22,7 +22,7 @@ const (
 )
 
 // LoadData fetches Data anew.
-var LoadData = Operation{Op: OpLoad, A: Context, Offset: dataOffset, Size: 4}
+var LoadData = Operation{Op: OpLoad, A: Context, Size: 4}
 
 // Operand is a value or a constant. Only OpMove and the arguments of a jump take constants that
 // eBPF's sign-extended 32 bits cannot hold.
@@ -44,6 +44,14 @@ const (
 	OpLookUp           // Dst = what the map called Map has for Key, or zero
 	OpMember           // Dst = 1 if the map A has Key, and else 0
 	OpResult           // A goes to r1, for what follows an Accept
+	// These are for the copies that are not Direct.
+	OpFetch   // Dst = Size bytes of the kernel's buffers at the offset A + Offset, in which A may be absent
+	OpMeasure // Dst = the frame's length
+	OpContext // Dst = the 32-bit field of the context at Offset
+	// These are for driven loops: see driven.go.
+	OpSave    // word Offset of the state = B
+	OpRestore // Dst = word Offset of the state
+	OpLoop    // call bpf_loop with the callback called Map, and the flags A
 )
 
 // Operation is all that decides the result of an instruction.
@@ -65,7 +73,9 @@ type Inst struct {
 	// Map and Key belong to a look-up. Key is in little-endian words.
 	Map string
 	Key []Operand
-	Pos diag.Pos
+	// Short marks a guard that may fail only because the frame goes on beyond what the code can see.
+	Short bool
+	Pos   diag.Pos
 }
 
 // MaxCondValues is the most values that one Cond may read: all are held in registers at once. That
@@ -156,6 +166,8 @@ type Region struct {
 	Loop int
 	// Long marks the regions of a loop that may turn thousands of times.
 	Long bool
+	// Driven marks those of a loop that bpf_loop is to turn.
+	Driven bool
 
 	places placement
 	first  *basic
@@ -167,6 +179,13 @@ type Program struct {
 	Pos     diag.Pos
 	// HasRecord asks for the lookup that gives Record.
 	HasRecord bool
+	Reader    Reader
+	// LastValue is the highest value. Fixed has those from FirstValue on that only the entry assigns.
+	LastValue Value
+	Fixed     []Value
+
+	// callback is the program's name, if it is one.
+	callback string
 }
 
 // Instruction is an eBPF instruction and where it comes from.
@@ -175,28 +194,59 @@ type Instruction struct {
 	Pos diag.Pos
 }
 
-// Code is an assembled program. Its references are to maps.
+// Code is an assembled program. Its references are to maps and callbacks.
 type Code struct {
 	Instructions []Instruction
 	// Slots counts 8-byte instruction slots, and StackSize bytes.
 	Slots, StackSize int
+	// Context is the offset on the stack at which the code keeps its context, or zero.
+	Context int16
+	// Callbacks are the functions that it refers to, each by its Name.
+	Callbacks []*Code
+	Name      string
 }
 
-// Assemble gives the eBPF for p, which it changes.
-func Assemble(p *Program) (*Code, error) {
-	p.findLiveValues()
-	a := &allocator{pos: p.Pos}
-	a.allocate(p)
-	if a.slots > maxStackSlots {
+// Assemble gives the eBPF for the copies of a parser, in the order of their readers. It changes them.
+func Assemble(convention Convention, copies ...*Program) (*Code, error) {
+	a := &allocator{Convention: convention}
+	var callbacks []*Code
+	for _, p := range copies {
+		turns, stateWords := p.driveLoops()
+		a.stateWords = max(a.stateWords, stateWords)
+		for _, turn := range turns {
+			callback, err := (&allocator{Convention: convention, inCallback: true}).assemble(turn)
+			if err != nil {
+				return nil, err
+			}
+			callbacks = append(callbacks, callback)
+			a.calleeSlots = max(a.calleeSlots, callback.StackSize/slotSize)
+		}
+	}
+	code, err := a.assemble(copies...)
+	if err != nil {
+		return nil, err
+	}
+	code.Callbacks = callbacks
+	if convention.Scattered() {
+		code.Context = contextSlot.offset()
+	}
+	return code, nil
+}
+
+func (a *allocator) assemble(copies ...*Program) (*Code, error) {
+	p := copies[0]
+	a.pos = p.Pos
+	a.allocateCopies(copies)
+	if slots := a.slotsWithCallee(); slots > maxStackSlots {
 		return nil, diag.Limitf(a.fullAt,
 			"the parser needs %d bytes of stack for the values that it reads later, over eBPF's limit of %d",
-			a.slots*slotSize, maxStackSlots*slotSize)
+			slots*slotSize, maxStackSlots*slotSize)
 	}
 	code := resolve(layOut(a.blocks))
 	if code.Slots > maxProgramSlots {
 		return nil, diag.Limitf(p.Pos, "the parser takes %d instructions, over the kernel's limit of %d",
 			code.Slots, maxProgramSlots)
 	}
-	code.StackSize = a.slots * slotSize
+	code.Name, code.StackSize = p.callback, a.slots*slotSize
 	return code, nil
 }

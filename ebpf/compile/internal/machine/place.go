@@ -41,19 +41,25 @@ func (p placement) taken() map[place]bool {
 }
 
 // vacancy gives a free register if there is one, and else a free slot.
-func (p placement) vacancy() place {
+func (a *allocator) vacancy(p placement) place {
 	taken := p.taken()
-	for _, register := range registers {
+	for _, register := range a.registers {
 		if !taken[register] {
 			return register
 		}
 	}
-	slot := spare + 1
+	return a.vacantSlot(p)
+}
+
+func (a *allocator) vacantSlot(p placement) place {
+	taken, slot := p.taken(), a.lastFixedSlot()+1
 	for taken[slot] {
 		slot++
 	}
 	return slot
 }
+
+func (p placement) inOrder() []Value { return slices.Sorted(maps.Keys(p)) }
 
 // only gives a copy that has the live values alone.
 func (p placement) only(live valueSet) placement {
@@ -65,12 +71,12 @@ func (p placement) only(live valueSet) placement {
 // freeRegister gives a register that holds nothing. If it must, it spills the value that is read
 // furthest ahead, but none of pinned.
 func (a *allocator) freeRegister(pinned []Value) place {
-	vacancy := a.places.vacancy()
+	vacancy := a.vacancy(a.places)
 	if vacancy.isRegister() {
 		return vacancy
 	}
 	victim, furthest := Immediate, -1
-	for _, v := range slices.Sorted(maps.Keys(a.places)) {
+	for _, v := range a.places.inOrder() {
 		if a.places[v].isRegister() && !slices.Contains(pinned, v) {
 			if distance := a.distance(v); distance > furthest {
 				victim, furthest = v, distance
@@ -133,8 +139,8 @@ func (a *allocator) move(to, from place) {
 		a.useSlot(to)
 		a.emit(asm.StoreMem(asm.RFP, to.offset(), from.register(), asm.DWord))
 	default:
-		a.move(scratch, from)
-		a.move(to, scratch)
+		a.move(a.scratch, from)
+		a.move(to, a.scratch)
 	}
 }
 
@@ -149,8 +155,8 @@ func (a *allocator) loadConstant(to place, value int64) {
 	switch {
 	case !to.isRegister():
 		// Linux 6.1 forgets a constant that is stored to the stack directly.
-		a.loadConstant(scratch, value)
-		a.move(to, scratch)
+		a.loadConstant(a.scratch, value)
+		a.move(to, a.scratch)
 	case value == int64(int32(value)):
 		a.emit(asm.Mov.Imm(to.register(), int32(value)))
 	case value == int64(uint32(value)):
@@ -174,7 +180,7 @@ func (a *allocator) choosePlaces(jump *Block) placement {
 		}
 	}
 	for _, v := range homeless {
-		chosen[v] = chosen.vacancy()
+		chosen[v] = a.vacancy(chosen)
 	}
 	return chosen
 }
@@ -201,7 +207,7 @@ func (a *allocator) shuffle(jump *Block) {
 			continue
 		}
 		// Only cycles are left. One value steps aside, to the stack if other moves need the scratch register.
-		aside := scratch
+		aside := a.scratch
 		if slices.ContainsFunc(pending, func(t transfer) bool { return !t.to.isRegister() }) {
 			aside = spare
 		}

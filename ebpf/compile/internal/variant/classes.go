@@ -70,10 +70,13 @@ func (e *epilogue) countClass() {
 	done := e.newLabel()
 	e.emit(asm.LoadMem(asm.R1, asm.RFP, resultSlot, asm.DWord), asm.StoreMem(asm.RFP, keySlot, asm.R1, asm.Word))
 	e.lookUp(object.ClassesMap, done)
+	if e.shape.Scattered() {
+		e.measureOnWire() // the parser may have seen only the first buffer
+	} else {
+		e.emit(asm.LoadMem(asm.R3, asm.RFP, resultSlot, asm.DWord), asm.RSh.Imm(asm.R3, halfBits))
+	}
 	e.emit(asm.LoadMem(asm.R1, asm.R0, tallyPackets, asm.DWord),
 		asm.LoadMem(asm.R2, asm.R0, tallyBytes, asm.DWord),
-		asm.LoadMem(asm.R3, asm.RFP, resultSlot, asm.DWord),
-		asm.RSh.Imm(asm.R3, halfBits),
 		asm.Add.Imm(asm.R1, 1),
 		asm.Add.Reg(asm.R2, asm.R3),
 		asm.StoreMem(asm.R0, tallyPackets, asm.R1, asm.DWord),

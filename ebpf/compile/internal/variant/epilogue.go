@@ -30,6 +30,7 @@ const (
 // epilogue is the code that follows the parser. On entry r0 holds the parser's code.
 type epilogue struct {
 	object.Variant
+	shape      object.Shape
 	recordSize int
 	// context is where on the stack the program's argument is kept.
 	context int16
@@ -66,7 +67,8 @@ func (e *epilogue) generate() asm.Instructions {
 	}
 	e.place(counted)
 	if e.Enforce {
-		e.emit(asm.Mov.Imm(asm.R0, xdpDrop), asm.Return())
+		drop, _ := e.actions()
+		e.emit(asm.Mov.Imm(asm.R0, drop), asm.Return())
 	} else {
 		e.clearRecord()
 		e.travelOn()
@@ -88,7 +90,7 @@ func (e *epilogue) count() {
 
 // sample keeps the frame's beginning, if it is the turn of reject number r1 of the counter in keySlot.
 func (e *epilogue) sample(done string) {
-	take, cut := e.newLabel(), e.newLabel()
+	take := e.newLabel()
 	e.emit(asm.JLT.Imm(asm.R1, object.SamplesKept, take),
 		asm.JSet.Imm(asm.R1, int32(e.SampleEvery-1), done),
 		asm.RSh.Imm(asm.R1, int32(bits.TrailingZeros(uint(e.SampleEvery)))))
@@ -103,21 +105,8 @@ func (e *epilogue) sample(done string) {
 		asm.StoreMem(asm.RFP, timeSlot, asm.R0, asm.DWord))
 	e.lookUp(object.SamplesMap, done)
 	e.emit(asm.LoadMem(asm.R1, asm.RFP, timeSlot, asm.DWord),
-		asm.StoreMem(asm.R0, sampleTime, asm.R1, asm.DWord),
-		e.loadContext(),
-		asm.LoadMem(asm.R2, asm.R1, dataOffset, asm.Word),
-		asm.LoadMem(asm.R4, asm.R1, dataEndOffset, asm.Word),
-		asm.Sub.Reg(asm.R4, asm.R2),
-		asm.StoreMem(asm.R0, sampleLength, asm.R4, asm.DWord),
-		// The verifier must see that the length is neither zero nor beyond the sample.
-		asm.JLT.Imm(asm.R4, 1, done),
-		asm.JLE.Imm(asm.R4, object.SampleBytes, cut),
-		asm.Mov.Imm(asm.R4, object.SampleBytes))
-	e.place(cut)
-	e.emit(asm.Mov.Imm(asm.R2, 0),
-		asm.Mov.Reg(asm.R3, asm.R0),
-		asm.Add.Imm(asm.R3, sampleData),
-		asm.FnXdpLoadBytes.Call())
+		asm.StoreMem(asm.R0, sampleTime, asm.R1, asm.DWord))
+	e.copyFrame(done)
 }
 
 func (e *epilogue) clearRecord() {
@@ -145,7 +134,8 @@ func (e *epilogue) travelOn() {
 			asm.Mov.Imm(asm.R3, 0),
 			asm.FnTailCall.Call())
 	}
-	e.emit(asm.Mov.Imm(asm.R0, xdpPass), asm.Return())
+	_, pass := e.actions()
+	e.emit(asm.Mov.Imm(asm.R0, pass), asm.Return())
 }
 
 func (e *epilogue) copyToMetadata() {

@@ -26,19 +26,19 @@ import (
 	"github.com/parsegate/parsegate/internal/option"
 )
 
-// tooShort is the one reason that stays a plain reject, so that length checks can still be merged.
-const tooShort = "PacketTooShort"
+// TooShort is the one reason that stays a plain reject, so that length checks can still be merged.
+const TooShort = "PacketTooShort"
 
 // Reasons lists the ways in which a spec can reject, PacketTooShort first.
 func Reasons(a *ir.Automaton) []string {
 	var others []string
 	for _, node := range a.Nodes {
-		if node.Exit != nil && node.Exit.Verdict == ir.Reject && node.Exit.Reason != tooShort {
+		if node.Exit != nil && node.Exit.Verdict == ir.Reject && node.Exit.Reason != TooShort {
 			others = append(others, node.Exit.Reason)
 		}
 	}
 	slices.Sort(others)
-	return append([]string{tooShort}, slices.Compact(others)...)
+	return append([]string{TooShort}, slices.Compact(others)...)
 }
 
 var (
@@ -120,12 +120,12 @@ func Check(v object.Variant, recordSize int) error {
 const maxStack = 512
 
 // Wrap turns a parser's code into the variant's.
-func Wrap(code *machine.Code, v object.Variant, recordSize int) error {
+func Wrap(code *machine.Code, v object.Variant, shape object.Shape, recordSize int) error {
 	pos := code.Instructions[0].Pos
-	e := &epilogue{Variant: v, recordSize: recordSize, labels: map[string]int{}}
+	e := &epilogue{Variant: v, shape: shape, context: code.Context, recordSize: recordSize, labels: map[string]int{}}
 	code.StackSize = max(code.StackSize, scratchSize)
 	var wrapped []machine.Instruction
-	if v.Next || v.Metadata || v.SampleEvery > 0 {
+	if e.context == 0 && (v.Next || v.Metadata || v.SampleEvery > 0) {
 		// The epilogue needs the context, which waits below the parser's own stack.
 		code.StackSize += 8
 		if code.StackSize > maxStack {
