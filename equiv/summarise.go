@@ -2,10 +2,8 @@ package equiv
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/parsegate/parsegate/equiv/cert"
 	"github.com/parsegate/parsegate/equiv/claim"
@@ -25,8 +23,9 @@ const maxTurns = 80
 // and so end by themselves.
 const turnsPerTest = 8
 
-// queryPatience bounds a query whose answer is welcome but not needed. Nearly all take milliseconds.
-const queryPatience = 3 * time.Second
+// queryPatience bounds the work on a query whose answer is welcome but not needed. It is about a second, and
+// nearly all take milliseconds.
+const queryPatience = 30_000_000
 
 var (
 	errLongLoop = errors.New("a loop turns too often to be unrolled")
@@ -89,14 +88,12 @@ func (p *problem) summarise(found *findings, all bool) (*cert.Certificate, error
 
 // solve asks about conditions. Unless the answer is needed, it soon gives up with an error.
 func (s *summariser) solve(conditions []*term.Term, near *sat.World, needed bool) (*sat.World, []*term.Term, error) {
-	ctx := s.ctx
-	if !needed {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, queryPatience)
-		defer cancel()
+	s.solver.Patience = queryPatience
+	if needed {
+		s.solver.Patience = 0
 	}
 	s.lazyCalls++
-	return s.solver.Solve(ctx, conditions, near)
+	return s.solver.Solve(s.ctx, conditions, near)
 }
 
 // Begin gives up on a loop that keeps turning.
@@ -149,7 +146,7 @@ func (s *summariser) Discharge(obligation summary.Obligation) error {
 		return nil
 	}
 	err := s.settle(obligation, false)
-	if !errors.Is(err, context.DeadlineExceeded) || s.ctx.Err() != nil {
+	if !errors.Is(err, sat.ErrImpatient) {
 		return err
 	}
 	if s.isAnswered() {
@@ -255,8 +252,8 @@ func (s *summariser) modelOf(world *sat.World) smt.Model {
 	model := smt.Model{}
 	for symbol, value := range world.Model() {
 		if symbol.Op == term.OpHavoc {
-			// The goals read theirs after the last visit, and a replay at step 0.
-			if step, wasMade := steps[symbol.Low]; wasMade || symbol.Low > len(s.visits) {
+			// The goals read theirs in no visit, and a replay at step 0.
+			if step, wasMade := steps[symbol.Low]; wasMade || symbol.Low == summary.GoalVisit {
 				model[s.terms.Havoc(int(symbol.Value), step, symbol.Width)] = value
 			}
 			continue

@@ -137,6 +137,13 @@ func (t *twins) isUnreachable() bool {
 
 // find gives a proven lemma from a term of the right side to its twin, or nil.
 func (t *twins) find(computed *term.Term) *summary.Lemma {
+	if like := t.visit.Like; like != nil {
+		if t.meeting(append(slices.Clip(t.visit.Path), t.terms.Ne(computed, like))) != nil {
+			return nil
+		}
+		lemma, _ := t.prove(computed, like)
+		return lemma
+	}
 	// A write is its twin already if its operands are. A choice among memories may have one, which spares a
 	// query for each byte that is read from it.
 	kernel := kernelOf(computed)
@@ -152,19 +159,32 @@ func (t *twins) find(computed *term.Term) *summary.Lemma {
 		if twin == nil {
 			break
 		}
-		differ := t.terms.Ne(computed, twin)
-		world, core, err := t.solve(append(slices.Clip(t.visit.Path), differ), t.here[len(t.here)-1].World, false)
+		lemma, err := t.prove(computed, twin)
+		if lemma != nil {
+			return lemma
+		}
 		if err != nil {
 			break
 		}
-		if world == nil {
-			inQuestion := func(condition *term.Term) bool { return slices.Contains(differ.Conjuncts(), condition) }
-			return &summary.Lemma{From: computed, To: twin, Given: slices.DeleteFunc(slices.Clone(core), inQuestion)}
-		}
-		t.add(world)
 	}
 	t.searches[kernel]++
 	return nil
+}
+
+// prove gives the lemma that two terms are equal here, or else adds a sample that tells them apart.
+func (t *twins) prove(computed, twin *term.Term) (*summary.Lemma, error) {
+	var near *sat.World
+	if len(t.here) > 0 {
+		near = t.here[len(t.here)-1].World
+	}
+	differ := t.terms.Ne(computed, twin)
+	world, core, err := t.solve(append(slices.Clip(t.visit.Path), differ), near, false)
+	if world != nil || err != nil {
+		t.add(world)
+		return nil, err
+	}
+	inQuestion := func(condition *term.Term) bool { return slices.Contains(differ.Conjuncts(), condition) }
+	return &summary.Lemma{From: computed, To: twin, Given: slices.DeleteFunc(slices.Clone(core), inQuestion)}, nil
 }
 
 // propose gives the likeliest term of the left side that has the value of computed in each sample here.

@@ -75,15 +75,15 @@ func (w *walker) unite(at Visit, x, y arrival) (arrival, error) {
 	return arrival{path, registers}, nil
 }
 
-// advised gives a condition that equals another on a path.
-func (w *walker) advised(at Visit, path []*term.Term, condition *term.Term) (*term.Term, error) {
-	if condition.IsConst() {
-		return condition, nil
+// advised gives a term that equals another on a path.
+func (w *walker) advised(at Visit, path []*term.Term, t *term.Term) (*term.Term, error) {
+	if t.IsConst() {
+		return t, nil
 	}
 	at.Joins = true
 	if err := w.begin(&at, arrival{path: path}); err != nil {
 		return nil, err
 	}
-	condition = w.replace(condition)
-	return condition, w.proveLemmas()
+	t = w.replace(t)
+	return t, w.proveLemmas()
 }

@@ -27,8 +27,10 @@ type Visit struct {
 	Number int
 	Side   claim.Side
 	Node   ir.NodeID
-	// Joins says that no node is run: two arrivals are united in front of it.
+	// Joins says that no node is run: two arrivals are united in front of it, or two endings are compared.
 	Joins bool
+	// Like is, if they are compared, what the left side has in the place of the term that advice is asked for.
+	Like *term.Term
 	// Turn counts how often the runs have come back to this node, if it is the head of a loop.
 	Turn int
 	// Path holds exactly for those runs.
@@ -219,31 +221,6 @@ func (w *walker) visit(visit *Visit, from arrival, pending *agenda) error {
 		}
 		if guard.IsOnes() {
 			break
-		}
-	}
-	return nil
-}
-
-// compare asks the goals of the runs that end in these two ways.
-func (w *walker) compare(left, right ending) error {
-	exits := claim.Exits{left.exit, right.exit}
-	split := len(w.claim.Automata[claim.Left].Registers)
-	both := arrival{
-		path:      slices.Concat(left.path, right.path),
-		registers: slices.Concat(left.registers[:split], right.registers[split:]),
-	}
-	w.enter(nil, both, w.visits+1)
-	path := with(both.path, w.read(w.claim.Assumption(exits)))
-	for _, goal := range w.claim.Goals(exits) {
-		for _, conjunct := range w.read(goal.Holds).Conjuncts() {
-			if conjunct.IsOnes() {
-				continue
-			}
-			failure := "the " + goal.Kind.String() + " goal " + goal.Name + " can fail"
-			err := w.guide.Discharge(Obligation{Conditions: with(path, w.terms.Not(conjunct)), Failure: failure})
-			if err != nil {
-				return err
-			}
 		}
 	}
 	return nil

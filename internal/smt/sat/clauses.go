@@ -24,13 +24,22 @@ var errNotBrief = errors.New("the query needs a solver that can be stopped")
 // clauses gives gini the gates that asserted wires depend on, and no others.
 type clauses struct {
 	circuit *circuit
+	// sink is gini, unless the caller solves by itself. onInput, if set, is told of each variable that is no gate.
+	sink    sink
 	gini    *gini.Gini
+	onInput func(z.Lit)
 	// literals are by gate; z.LitNull marks a gate that gini has not seen.
 	literals []z.Lit
 	// patient makes solve run gini on a goroutine of its own, for as long as the context allows.
 	patient bool
 	// ticks, if set, is how long solve may take instead, counted in gini's own steps and not by the clock.
 	ticks int
+}
+
+// sink takes clauses, each of which ends with z.LitNull.
+type sink interface {
+	Lit() z.Lit
+	Add(z.Lit)
 }
 
 func newClauses(c *circuit, roots []wire, patient bool) *clauses {
@@ -46,7 +55,8 @@ func newClauses(c *circuit, roots []wire, patient bool) *clauses {
 		}
 	}
 	// A gate takes one variable and about four clauses.
-	return &clauses{circuit: c, gini: gini.NewVc(count+2, 4*count), patient: patient}
+	solver := gini.NewVc(count+2, 4*count)
+	return &clauses{circuit: c, sink: solver, gini: solver, patient: patient}
 }
 
 // require adds the clause that one of the wires is high.
@@ -61,9 +71,9 @@ func (c *clauses) require(wires ...wire) {
 
 func (c *clauses) add(literals ...z.Lit) {
 	for _, literal := range literals {
-		c.gini.Add(literal)
+		c.sink.Add(literal)
 	}
-	c.gini.Add(z.LitNull)
+	c.sink.Add(z.LitNull)
 }
 
 // literal gives gini's name for a wire, defining its gate on first use.
@@ -79,9 +89,12 @@ func (c *clauses) literal(w wire) z.Lit {
 
 // define gives a new variable that equals the gate's output.
 func (c *clauses) define(g gate) z.Lit {
-	out := c.gini.Lit()
+	out := c.sink.Lit()
 	switch g.kind {
 	case inputGate:
+		if c.onInput != nil {
+			c.onInput(out)
+		}
 	case constantGate:
 		c.add(out.Not())
 	case andGate:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/smt"
+	"github.com/parsegate/parsegate/internal/smt/cdcl"
 )
 
 // Lazy is an smt.Solver for queries about whole programs, whose terms are vast and whose reasons are small.
@@ -19,6 +20,8 @@ import (
 type Lazy struct {
 	// Rounds counts the calls of gini.
 	Rounds int
+	// Patience, if set, is the work after which a query ends with ErrImpatient. A million take some 30 ms.
+	Patience int
 
 	terms *term.Builder
 	// cores has, by the last condition of a query, the sets of conditions that could not hold together.
@@ -34,6 +37,7 @@ type Lazy struct {
 	near    *World
 	blaster blaster
 	clauses *clauses
+	solver  *cdcl.Solver
 	opened  term.Memo[bool]
 	draft   term.Memo[uint64]
 	// congruent has the pairs of symbols that are known to agree if their arguments do.
@@ -42,19 +46,25 @@ type Lazy struct {
 	// an equality.
 	forks   map[*term.Term]fork
 	implied map[*term.Term][][]*term.Term
+	// pivots marks the equalities that were opened by openByPivot.
+	pivots map[*term.Term]bool
 	// spared counts the rounds in which a costly term was wrong, and yet was left closed.
 	spared map[*term.Term]int
 	// listed marks the query's conditions, and blamed the terms that a round has looked at.
 	listed, blamed term.Memo[bool]
 }
 
+// ErrImpatient says that a query took more work than Lazy.Patience.
+var ErrImpatient = errors.New("the query takes too much work")
+
 // NewLazy returns a Lazy for the terms of b.
 func NewLazy(b *term.Builder) *Lazy {
 	return &Lazy{
-		terms: b,
-		cores: map[*term.Term][][]*term.Term{},
-		valid: map[*term.Term]bool{},
-		tried: map[*term.Term]int{},
+		terms:  b,
+		solver: cdcl.New(),
+		cores:  map[*term.Term][][]*term.Term{},
+		valid:  map[*term.Term]bool{},
+		tried:  map[*term.Term]int{},
 	}
 }
 
@@ -124,7 +134,10 @@ func (s *Lazy) forget() {
 	s.blaster.reset()
 	s.opened.Reset()
 	s.congruent = map[[2]*term.Term]bool{}
-	s.clauses = newClauses(&s.blaster.circuit, nil, false)
+	s.solver.Reset()
+	s.solver.Work = 0
+	s.clauses = &clauses{circuit: &s.blaster.circuit, sink: s.solver, onInput: s.solver.Promote}
+	s.pivots = map[*term.Term]bool{}
 	s.forks, s.implied = map[*term.Term]fork{}, map[*term.Term][][]*term.Term{}
 }
 
@@ -145,7 +158,7 @@ func (s *Lazy) search(ctx context.Context, conjuncts []*term.Term) (*World, []*t
 				literals = append(literals, s.literal(s.word(conjunct)[0]))
 			}
 		}
-		holds, err := s.clauses.solve(ctx, literals)
+		holds, err := s.solveBriefly(ctx, literals)
 		if holds && s.isStuck(conjuncts, round) {
 			err = errNotBrief
 		}
@@ -158,7 +171,7 @@ func (s *Lazy) search(ctx context.Context, conjuncts []*term.Term) (*World, []*t
 				return nil, conjuncts, nil
 			}
 			// gini keeps what it has learned.
-			holds, err = s.clauses.solve(ctx, literals)
+			holds, err = s.solveBriefly(ctx, literals)
 		}
 		if err != nil {
 			return nil, nil, err
@@ -167,16 +180,35 @@ func (s *Lazy) search(ctx context.Context, conjuncts []*term.Term) (*World, []*t
 			return nil, s.core(assumed, literals), nil
 		}
 		world := newWorld(term.Mix(s.seed, uint64(round)))
+		s.solver.Work += len(s.blaster.gates)
 		s.draft.Reset()
 		world.draft, world.fix = &s.draft, s.fix
 		if world.Meets(conjuncts) {
 			world.keep()
 			return world, nil, nil
 		}
-		if !s.refine(world, conjuncts, round) {
+		if !s.refine(world, conjuncts, round, false) && !s.refine(world, conjuncts, round, true) {
 			return nil, nil, errors.New("internal error: the embedded solver's model does not meet the query")
 		}
 	}
+}
+
+// briefWork is about 25 ms, as briefSolve is.
+const briefWork = 800_000
+
+// solveBriefly reports whether the clauses and the assumptions can all hold, or gives errNotBrief.
+func (s *Lazy) solveBriefly(ctx context.Context, assumptions []z.Lit) (bool, error) {
+	switch {
+	case ctx.Err() != nil:
+		return false, context.Cause(ctx)
+	case s.Patience > 0 && s.solver.Work > s.Patience:
+		return false, ErrImpatient
+	}
+	answer := s.solver.Solve(assumptions, briefWork)
+	if answer == cdcl.Unfinished {
+		return false, errNotBrief
+	}
+	return answer == cdcl.Satisfiable, nil
 }
 
 // isAboutPaths reports whether a query has many joins of paths. Its many rounds are then no sign of arithmetic.
@@ -196,17 +228,10 @@ func isAboutPaths(conjuncts []*term.Term) bool {
 
 // core gives the assumed conjuncts that gini's refutation used.
 func (s *Lazy) core(assumed []*term.Term, literals []z.Lit) (core []*term.Term) {
-	used := s.clauses.gini.Why(nil)
-	var kept []z.Lit
 	for i, conjunct := range assumed {
-		if slices.Contains(used, literals[i]) {
-			core, kept = append(core, conjunct), append(kept, literals[i])
+		if slices.Contains(s.solver.Core(), literals[i]) {
+			core = append(core, conjunct)
 		}
-	}
-	// Later queries are answered from the core, so it is checked and not taken on trust.
-	s.clauses.gini.Assume(kept...)
-	if s.clauses.gini.Try(briefSolve) != unsatisfiable {
-		return assumed
 	}
 	return core
 }
@@ -344,8 +369,8 @@ func (s *Lazy) chosen(t *term.Term) (value, seen uint64) {
 		level := false
 		switch gate := bit.gate(); {
 		case gate == low.gate():
-		case gate < len(literals) && literals[gate] != z.LitNull && literals[gate].Var() <= s.clauses.gini.MaxVar():
-			level = s.clauses.gini.Value(literals[gate])
+		case gate < len(literals) && literals[gate] != z.LitNull:
+			level = s.solver.Value(literals[gate])
 		default:
 			continue
 		}

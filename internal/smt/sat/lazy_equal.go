@@ -15,9 +15,6 @@ type fork struct{ condition, then, otherwise *term.Term }
 // maxForks is how many equalities are taken apart in one go, which takes a few milliseconds.
 const maxForks = 1024
 
-// outOfStep is what it counts for besides if the sides ask different questions. Most pairs of their arms never meet.
-const outOfStep = 15
-
 // choiceIn gives the OpIte that t is, but for leading zeros, or nil.
 func choiceIn(t *term.Term) *term.Term {
 	if t.Op == term.OpConcat && len(t.Args) == 2 && t.Args[0].IsZero() {
@@ -82,21 +79,32 @@ func (s *Lazy) openForks(equality *term.Term) {
 		}
 		f := s.forkOf(t)
 		count++
-		if x, y := choiceIn(t.Args[0]), choiceIn(t.Args[1]); x != nil && y != nil && x.Args[0] != y.Args[0] {
-			count += outOfStep
-		}
-		s.forks[t] = f
-		if x, y := choiceIn(t.Args[0]), choiceIn(t.Args[1]); t == equality && x != nil && y != nil {
+		x, y := choiceIn(t.Args[0]), choiceIn(t.Args[1])
+		if x != nil && y != nil && x.Args[0] != y.Args[0] {
+			if t != equality {
+				continue
+			}
+			if s.openByPivot(t) {
+				return
+			}
 			s.openDifference(x.Args[0], y.Args[0])
 		}
-		s.opened.Set(t, true)
-		whole, condition := s.word(t)[0], s.word(f.condition)[0]
-		for i, arm := range []*term.Term{f.otherwise, f.then} {
-			notTaken := condition ^ wire(i)
-			s.clauses.require(notTaken, whole.not(), s.word(arm)[0])
-			s.clauses.require(notTaken, whole, s.word(arm)[0].not())
-		}
+		s.addFork(t, f)
 		pending = append(pending, f.then, f.otherwise)
+	}
+}
+
+// addFork ties an equality to its cases.
+func (s *Lazy) addFork(equality *term.Term, f fork) {
+	if equality.Op == term.OpEq && !s.isOpen(equality) {
+		s.forks[equality] = f
+		s.opened.Set(equality, true)
+	}
+	whole, condition := s.word(equality)[0], s.word(f.condition)[0]
+	for i, arm := range []*term.Term{f.otherwise, f.then} {
+		notTaken := condition ^ wire(i)
+		s.clauses.require(notTaken, whole.not(), s.word(arm)[0])
+		s.clauses.require(notTaken, whole, s.word(arm)[0].not())
 	}
 }
 

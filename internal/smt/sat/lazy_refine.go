@@ -11,6 +11,8 @@ import (
 type refinement struct {
 	*Lazy
 	world *World
+	// plain forbids blameOperands. An equality can be among the premises of its own premises.
+	plain bool
 	// closed are terms whose bits do not follow from their operands, and clashes are symbols that have
 	// different bits at one place.
 	closed       []*term.Term
@@ -24,8 +26,8 @@ type implication struct {
 }
 
 // refine adds clauses against values whose world breaks a conjunct, and reports whether it found any.
-func (s *Lazy) refine(world *World, conjuncts []*term.Term, round int) bool {
-	r := &refinement{Lazy: s, world: world}
+func (s *Lazy) refine(world *World, conjuncts []*term.Term, round int, plain bool) bool {
+	r := &refinement{Lazy: s, world: world, plain: plain}
 	s.blamed.Reset()
 	var related, unrelated []*term.Term
 	for _, conjunct := range conjuncts {
@@ -115,10 +117,11 @@ func (r *refinement) blame(t *term.Term) {
 		return
 	}
 	f, isForked := r.forks[t]
-	if t.Op == term.OpEq && value == 0 && !t.Args[1].IsConst() && !canFork(t) && r.blameOperands(t) {
+	if !r.plain && t.Op == term.OpEq && value == 0 && !t.Args[1].IsConst() && !canFork(t) && r.blameOperands(t) {
 		return
 	}
 	switch {
+	case r.pivots[t] && (r.blameChoices(t.Args[0]) || r.blameChoices(t.Args[1])):
 	case isForked:
 		if value == 0 {
 			r.noteStubborn(t)

@@ -2,6 +2,7 @@ package sat
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/parsegate/parsegate/equiv/ir/term"
@@ -18,6 +19,10 @@ const (
 	termsPerEffort = 250
 	// effortForPaths leaves gini a few seconds for a query about many paths, which it is better at.
 	effortForPaths = 1024
+	// workPerEffort is what a sweep counts for against Patience.
+	workPerEffort = briefWork / effortPerStall
+	// worldsAgainst is how many arbitrary worlds an equality must hold in, to be worth a sweep.
+	worldsAgainst = 8
 )
 
 // rescue is what the sweeper has done for one query of Lazy.
@@ -47,6 +52,12 @@ func (r *rescue) isStuck(conjuncts []*term.Term, round int) bool {
 	return round%roundsPerStall == roundsPerStall-1 && !isAboutPaths(conjuncts)
 }
 
+func countedSweeper(effort int) *sweeper {
+	sweep := newSweeper(effort)
+	sweep.isCounted = true
+	return sweep
+}
+
 // stalled lets the sweeper help, if gini has had its share of time. It reports whether that settled the
 // query, and gives a world if the conjuncts can hold.
 func (s *Lazy) stalled(ctx context.Context, conjuncts []*term.Term) (world *World, settled bool) {
@@ -56,11 +67,16 @@ func (s *Lazy) stalled(ctx context.Context, conjuncts []*term.Term) (world *Worl
 		return nil, false
 	}
 	s.effort *= effortGrowth
-	sweep := newSweeper(effort)
-	if sweep.size(conjuncts...) > termsPerEffort*effort || effort < effortForPaths && isAboutPaths(conjuncts) {
-		s.proveStubborn(ctx, effort)
+	// An equality without the parts that its sides share is far less to sweep than the query.
+	if s.proveStubborn(ctx, effort) {
+		s.effort = effort
 		return nil, false
 	}
+	sweep := countedSweeper(effort)
+	if sweep.size(conjuncts...) > termsPerEffort*effort || effort < effortForPaths && isAboutPaths(conjuncts) {
+		return nil, false
+	}
+	s.solver.Work += effort * workPerEffort
 	found, err := sweep.decide(ctx, conjuncts)
 	if found == nil {
 		return nil, err == nil
@@ -76,26 +92,41 @@ func (s *Lazy) stalled(ctx context.Context, conjuncts []*term.Term) (world *Worl
 	return world, true
 }
 
-// proveStubborn tells gini which of the stubborn equalities always hold. The latest are the smallest.
-func (s *Lazy) proveStubborn(ctx context.Context, effort int) {
+// proveStubborn tells gini which of the stubborn equalities always hold, and reports whether it found one. The
+// latest are the smallest.
+func (s *Lazy) proveStubborn(ctx context.Context, effort int) bool {
 	room := termsPerEffort * effort
+	var worlds []*World
+	for seed := range uint64(worldsAgainst) {
+		worlds = append(worlds, newWorld(seed))
+	}
 	for _, equality := range slices.Backward(s.stubborn) {
 		if s.valid[equality] || s.tried[equality] >= effort {
 			continue
 		}
-		sweep := newSweeper(effort)
+		if slices.ContainsFunc(worlds, func(w *World) bool { return w.Value(equality) == 0 }) {
+			s.tried[equality] = math.MaxInt
+			continue
+		}
+		sweep := countedSweeper(effort)
 		sweep.isClosed = sharedBy(equality.Args[0], equality.Args[1])
 		room -= sweep.size(equality)
 		if room < 0 {
-			return
+			break
 		}
 		s.tried[equality] = effort
+		s.solver.Work += effort * workPerEffort
 		found, err := sweep.decide(ctx, []*term.Term{s.terms.Not(equality)})
 		if found == nil && err == nil {
 			s.clauses.require(s.word(equality)[0])
 			s.valid[equality] = true
+			return true
+		}
+		if found != nil {
+			s.tried[equality] = math.MaxInt
 		}
 	}
+	return false
 }
 
 // branchSize is what a choice or a conjunction counts for. Samples seldom tell those apart, so each may cost

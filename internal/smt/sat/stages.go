@@ -76,6 +76,10 @@ func (s *sweeper) decide(ctx context.Context, conditions []*term.Term) (levels, 
 	for _, w := range slices.Concat(roots, slices.Compact(facts)) {
 		c.require(w)
 	}
+	if s.isCounted {
+		c.ticks = queryEffort * s.effort
+		return s.refine(ctx, c, func() []z.Lit { return nil })
+	}
 	// The whole circuit gets at least as long as all else took, so a query that none of that helps loses half.
 	patience := time.Since(start) + time.Duration(s.effort)*briefSolve
 	ctx, stop := context.WithTimeoutCause(ctx, patience, errNotBrief)

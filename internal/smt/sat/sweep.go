@@ -16,6 +16,8 @@ import (
 // of its term, each wire equals its replacement, and each fact is high. Samples only choose what to try.
 type sweeper struct {
 	blaster
+	// isCounted keeps the clock out of decide. That may miss the model of a large circuit.
+	isCounted bool
 	// effort is the ticks that the proof about one wire may take, and failures counts the proofs that were in vain.
 	effort, failures int
 

@@ -69,7 +69,8 @@ func (s *sweeper) window(ends []wire, v view) *window {
 	}
 	edge = append(edge, pending...)
 
-	c := &clauses{circuit: &s.circuit, gini: gini.NewVc(len(reached)+2, 4*len(reached))}
+	solver := gini.NewVc(len(reached)+2, 4*len(reached))
+	c := &clauses{circuit: &s.circuit, sink: solver, gini: solver}
 	c.literals = make([]z.Lit, len(s.gates))
 	for _, free := range edge {
 		c.literals[free] = c.gini.Lit()
