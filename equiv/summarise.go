@@ -23,9 +23,15 @@ const maxTurns = 80
 // and so end by themselves.
 const turnsPerTest = 8
 
-// queryPatience bounds the work on a query whose answer is welcome but not needed. It is about a second, and
-// nearly all take milliseconds.
-const queryPatience = 30_000_000
+// How much work a query may take.
+const (
+	// unlimited is for one whose answer is needed.
+	unlimited = 0
+	// queryPatience is about a second. Nearly all take milliseconds.
+	queryPatience = 30_000_000
+	// joinPatience is for the conditions of a join. If those have twins, that is plain from their logic.
+	joinPatience = 1_000_000
+)
 
 var (
 	errLongLoop = errors.New("a loop turns too often to be unrolled")
@@ -70,7 +76,7 @@ func (p *problem) summarise(found *findings, all bool) (*cert.Certificate, error
 	err := summary.Walk(p.claim, s)
 	for _, obligation := range s.postponed {
 		if err == nil && !s.isAnswered() {
-			err = s.settle(obligation, true)
+			err = s.settle(obligation, unlimited)
 		}
 	}
 	if errors.Is(err, errRefuted) || s.isAnswered() {
@@ -86,12 +92,9 @@ func (p *problem) summarise(found *findings, all bool) (*cert.Certificate, error
 	return certificate, nil
 }
 
-// solve asks about conditions. Unless the answer is needed, it soon gives up with an error.
-func (s *summariser) solve(conditions []*term.Term, near *sat.World, needed bool) (*sat.World, []*term.Term, error) {
-	s.solver.Patience = queryPatience
-	if needed {
-		s.solver.Patience = 0
-	}
+// solve asks about conditions, and gives sat.ErrImpatient if that takes too much work.
+func (s *summariser) solve(conditions []*term.Term, near *sat.World, patience int) (*sat.World, []*term.Term, error) {
+	s.solver.Patience = patience
 	s.lazyCalls++
 	return s.solver.Solve(s.ctx, conditions, near)
 }
@@ -145,7 +148,7 @@ func (s *summariser) Discharge(obligation summary.Obligation) error {
 	if obligation.Advised {
 		return nil
 	}
-	err := s.settle(obligation, false)
+	err := s.settle(obligation, queryPatience)
 	if !errors.Is(err, sat.ErrImpatient) {
 		return err
 	}
@@ -159,7 +162,7 @@ func (s *summariser) Discharge(obligation summary.Obligation) error {
 // isAnswered reports whether all that could still be gained is a shorter packet.
 func (s *summariser) isAnswered() bool { return len(s.found.witnesses) > 0 && !s.all }
 
-func (s *summariser) settle(obligation summary.Obligation, needed bool) error {
+func (s *summariser) settle(obligation summary.Obligation, patience int) error {
 	conditions := obligation.Conditions
 	if s.isAnswered() {
 		conditions = s.shorterThan(uint64(s.found.toBeat(nil)), conditions)
@@ -168,7 +171,7 @@ func (s *summariser) settle(obligation summary.Obligation, needed bool) error {
 	world := s.twins.meeting(conditions)
 	if world == nil {
 		var err error
-		world, _, err = s.solve(conditions, nil, needed)
+		world, _, err = s.solve(conditions, nil, patience)
 		if err != nil {
 			return fmt.Errorf("%w, while asking whether %s", err, obligation.Failure)
 		}
@@ -197,14 +200,14 @@ func (s *summariser) shorterThan(length uint64, conditions []*term.Term) []*term
 // plainest looks for a world that also meets the conditions, is a usual one, and has the shortest packet.
 func (s *summariser) plainest(world *sat.World, conditions []*term.Term) *sat.World {
 	usually := before(s.claim.Usual, conditions)
-	if usual, _, _ := s.solve(usually, world, false); usual != nil {
+	if usual, _, _ := s.solve(usually, world, queryPatience); usual != nil {
 		world, conditions = usual, usually
 	}
 	length := s.terms.LengthSymbol()
 	// No packet of under least bytes will do. Most differences need only headers, so the steps start small.
 	for least := uint64(0); least < world.Value(length); {
 		middle := min((least+world.Value(length))/2, 2*least+claim.MinFrame)
-		shorter, _, err := s.solve(s.shorterThan(middle+1, conditions), world, false)
+		shorter, _, err := s.solve(s.shorterThan(middle+1, conditions), world, queryPatience)
 		switch {
 		case err != nil:
 			return world

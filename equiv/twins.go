@@ -2,7 +2,6 @@ package equiv
 
 import (
 	"cmp"
-	"math/big"
 	"math/bits"
 	"slices"
 
@@ -26,14 +25,16 @@ type twins struct {
 	samples    []*specimen
 	// searches counts how often a twin was looked for in vain.
 	searches map[*term.Term]int
-	// atoms remembers the answers of atomsOf, which numbers the tests as it meets them.
-	atoms     map[*term.Term]*big.Int
-	atomCount int
+	atoms    *atoms
+	// byMakeup has the left side's conjunctions and choices, once one is looked for.
+	byMakeup map[makeup][]*term.Term
 
 	visit *summary.Visit
-	// here are the samples that make the visit, once looked is set. dead says that no run does.
-	here         []*specimen
-	looked, dead bool
+	// here are the samples that make the visit, once gathered is set, and nearest is the one of the others that stays
+	// on its path for longest. looked says that the solver was asked for one, and dead that no run makes the visit.
+	here                   []*specimen
+	nearest                *sat.World
+	gathered, looked, dead bool
 }
 
 type computation struct {
@@ -58,11 +59,12 @@ const (
 )
 
 func newTwins(s *summariser) *twins {
-	return &twins{summariser: s, searches: map[*term.Term]int{}, atoms: map[*term.Term]*big.Int{}}
+	return &twins{summariser: s, searches: map[*term.Term]int{}, atoms: newAtoms()}
 }
 
 func (t *twins) begin(visit *summary.Visit) {
-	t.visit, t.here, t.looked, t.dead = visit, nil, false, false
+	t.visit, t.here, t.nearest = visit, nil, nil
+	t.gathered, t.looked, t.dead = false, false, false
 	if visit.Side == claim.Left {
 		t.left = append(t.left, computation{path: visit.Path})
 	} else if t.firstRight == 0 {
@@ -89,25 +91,29 @@ func kernelOf(t *term.Term) *term.Term {
 	return t
 }
 
-// look finds the samples that make the present visit, and has the solver give one if there is none.
-func (t *twins) look() {
-	if t.looked {
+// gather finds the samples that make the present visit.
+func (t *twins) gather() {
+	if t.gathered {
 		return
 	}
-	t.looked = true
-	// nearest is the sample that stays on the path for longest.
-	var nearest *sat.World
+	t.gathered = true
 	furthest := 0
 	for _, s := range t.samples {
 		parts := slices.IndexFunc(t.visit.Path, func(condition *term.Term) bool { return s.Value(condition) == 0 })
 		if parts < 0 {
 			t.here = append(t.here, s)
 		} else if parts >= furthest {
-			nearest, furthest = s.World, parts
+			t.nearest, furthest = s.World, parts
 		}
 	}
-	if len(t.here) == 0 {
-		world, _, err := t.solve(t.visit.Path, nearest, false)
+}
+
+// look has the solver give a sample that makes the present visit, if there is none.
+func (t *twins) look() {
+	t.gather()
+	if len(t.here) == 0 && !t.looked {
+		t.looked = true
+		world, _, err := t.solve(t.visit.Path, t.nearest, queryPatience)
 		t.dead = world == nil && err == nil
 		t.add(world)
 	}
@@ -153,9 +159,13 @@ func (t *twins) find(computed *term.Term) *summary.Lemma {
 	if computed.Op == term.OpHavoc || t.ctx.Err() != nil {
 		return nil
 	}
-	t.look()
+	t.gather()
 	for range maxTwins {
-		twin := t.propose(computed)
+		twin := t.proposeAlike(computed)
+		if twin == nil && !t.visit.Joins {
+			t.look()
+			twin = t.propose(computed)
+		}
 		if twin == nil {
 			break
 		}
@@ -173,12 +183,17 @@ func (t *twins) find(computed *term.Term) *summary.Lemma {
 
 // prove gives the lemma that two terms are equal here, or else adds a sample that tells them apart.
 func (t *twins) prove(computed, twin *term.Term) (*summary.Lemma, error) {
-	var near *sat.World
+	t.gather()
+	near := t.nearest
 	if len(t.here) > 0 {
 		near = t.here[len(t.here)-1].World
 	}
-	differ := t.terms.Ne(computed, twin)
-	world, core, err := t.solve(append(slices.Clip(t.visit.Path), differ), near, false)
+	differ := summary.Differ(t.terms, computed, twin)
+	patience := queryPatience
+	if t.visit.Joins && t.visit.Like == nil {
+		patience = joinPatience
+	}
+	world, core, err := t.solve(append(slices.Clip(t.visit.Path), differ), near, patience)
 	if world != nil || err != nil {
 		t.add(world)
 		return nil, err
@@ -200,7 +215,7 @@ func (t *twins) propose(computed *term.Term) *term.Term {
 			if condition.Width != 1 || condition.Symbols() != computed.Symbols() {
 				continue
 			}
-			if t.atomsApart(condition, computed) > maxAtomsApart {
+			if t.atoms.apart(condition, computed) > maxAtomsApart {
 				continue
 			}
 			if first.Value(condition) != first.Value(computed) {
@@ -230,7 +245,7 @@ func (t *twins) propose(computed *term.Term) *term.Term {
 			apart++
 		}
 		if computed.Width == 1 {
-			apart = t.atomsApart(candidate, computed)
+			apart = t.atoms.apart(candidate, computed)
 		}
 		return apart
 	}
@@ -238,36 +253,44 @@ func (t *twins) propose(computed *term.Term) *term.Term {
 	return b.Resize(best, computed.Width)
 }
 
-// atomsApart counts the tests that only one of two conditions is made of.
-func (t *twins) atomsApart(x, y *term.Term) (count int) {
-	ofX, ofY := t.atomsOf(x), t.atomsOf(y)
-	apart := new(big.Int).Xor(ofX, ofY)
-	for _, word := range apart.Bits() {
-		count += bits.OnesCount(uint(word))
+// proposeAlike gives a term of the left side that is put together from the same atoms as computed, and that no
+// sample here tells from it. That needs no sample, and one for a long path is dear.
+func (t *twins) proposeAlike(computed *term.Term) *term.Term {
+	kernel := kernelOf(computed)
+	if partsOf(kernel) == nil {
+		return nil
 	}
-	return count
+	if t.byMakeup == nil {
+		t.indexLeft()
+	}
+	for _, candidate := range t.byMakeup[t.atoms.makeupOf(kernel)] {
+		// Choices among a few constants abound, so the conditions must be alike too.
+		if candidate.Symbols() != kernel.Symbols() {
+			continue
+		}
+		if computed.Op == term.OpNot {
+			candidate = t.terms.Not(candidate)
+		}
+		candidate = t.terms.ZeroExtend(candidate, computed.Width)
+		if !slices.ContainsFunc(t.here, func(s *specimen) bool { return s.Value(candidate) != s.Value(computed) }) {
+			return candidate
+		}
+	}
+	return nil
 }
 
-// atomsOf gives the set of tests that a condition combines.
-func (t *twins) atomsOf(condition *term.Term) *big.Int {
-	if condition.Op == term.OpNot {
-		condition = condition.Args[0]
-	}
-	set := t.atoms[condition]
-	if set != nil {
-		return set
-	}
-	set = new(big.Int)
-	if condition.Op == term.OpAnd {
-		for _, conjunct := range condition.Args {
-			set.Or(set, t.atomsOf(conjunct))
+func (t *twins) indexLeft() {
+	t.byMakeup = map[makeup][]*term.Term{}
+	seen := map[*term.Term]bool{}
+	for _, visit := range t.left {
+		for _, computed := range visit.terms {
+			if partsOf(computed) != nil && !seen[computed] {
+				seen[computed] = true
+				key := t.atoms.makeupOf(computed)
+				t.byMakeup[key] = append(t.byMakeup[key], computed)
+			}
 		}
-	} else {
-		set.SetBit(set, t.atomCount, 1)
-		t.atomCount++
 	}
-	t.atoms[condition] = set
-	return set
 }
 
 // withValue gives the terms that have a value in a sample, of those that the left side computes there.

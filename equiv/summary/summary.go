@@ -172,7 +172,7 @@ func (w *walker) begin(visit *Visit, by arrival) error {
 // proveLemmas ends a visit with the obligations for the advice that it took.
 func (w *walker) proveLemmas() error {
 	for _, lemma := range w.taken {
-		conditions := with(lemma.Given, w.terms.Ne(lemma.From, lemma.To))
+		conditions := with(lemma.Given, Differ(w.terms, lemma.From, lemma.To))
 		if err := w.guide.Discharge(Obligation{conditions, "a lemma can be false", true}); err != nil {
 			return err
 		}

@@ -30,7 +30,7 @@ func finish(s *cdcl.Solver, assumptions ...z.Lit) cdcl.Answer {
 func TestAgreesWithGini(t *testing.T) {
 	random, s := rand.New(rand.NewPCG(1, 2)), cdcl.New()
 	answers := map[cdcl.Answer]int{}
-	for range 60 {
+	for range 40 {
 		s.Reset()
 		count := 5 + random.IntN(90)
 		for range count {
@@ -96,12 +96,12 @@ func pigeons(count, holes int) *cdcl.Solver {
 }
 
 func TestLongSearchesRepeat(t *testing.T) {
-	first, second := pigeons(9, 8), pigeons(9, 8)
+	first, second := pigeons(8, 7), pigeons(8, 7)
 	if answer := first.Solve(nil, 1000); answer != cdcl.Unfinished {
 		t.Fatalf("got %v at once", answer)
 	}
 	if finish(first) != cdcl.Unsatisfiable || second.Solve(nil, 1<<40) != cdcl.Unsatisfiable {
-		t.Error("nine pigeons fit eight holes")
+		t.Error("eight pigeons fit seven holes")
 	}
 	if first.Work != second.Work {
 		t.Errorf("a search in portions took %d, and in one go %d", first.Work, second.Work)

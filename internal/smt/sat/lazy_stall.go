@@ -9,15 +9,15 @@ import (
 )
 
 const (
-	// effortPerStall is how many units of the sweeper's effort are worth one brief solve. It first helps
-	// after two stalls, which a query with no arithmetic to compare seldom has.
-	effortPerStall = 8
+	// effortPerStall is how many units of the sweeper's effort are worth one brief solve. Its first attempt
+	// takes as long as eight, and few queries without long sums need as many.
+	effortPerStall = 2
 	// roundsPerStall makes a long run of quick rounds count too. Each step of a CRC takes one.
 	roundsPerStall = 16
-	// termsPerEffort keeps the sweeper from building vast terms before gini has had as long. It takes about
+	// termsPerEffort keeps the sweeper from building vast terms before the solver has had as long. It takes about
 	// a tick over this many.
 	termsPerEffort = 250
-	// effortForPaths leaves gini a few seconds for a query about many paths, which it is better at.
+	// effortForPaths leaves the solver a few seconds for a query about many paths, which it is better at.
 	effortForPaths = 1024
 	// workPerEffort is what a sweep counts for against Patience.
 	workPerEffort = briefWork / effortPerStall
@@ -29,7 +29,7 @@ const (
 type rescue struct {
 	// stalls counts the brief solves that did not end, and effort is that of the next attempt.
 	stalls, effort int
-	// stubborn are the equalities that held in a world, though gini had them false and their shapes differ.
+	// stubborn are the equalities that held in a world, though the solver had them false and their shapes differ.
 	stubborn []*term.Term
 }
 
@@ -39,17 +39,24 @@ func (r *rescue) noteStubborn(equality *term.Term) {
 	}
 }
 
-// isStuck reports whether a round counts as a stall, though gini ended it in time. If the goal is that two
-// sums of other shapes differ, all do until the sweeper has tried: gini would only get there by stalling.
+// isStuck reports whether a round counts as a stall, though the solver ended it in time. If the goal is that two long
+// sums of other shapes differ, all do until the sweeper has tried: the solver would only get there by stalling.
 func (r *rescue) isStuck(conjuncts []*term.Term, round int) bool {
 	goal := conjuncts[0]
 	if r.effort == firstEffort && goal.Op == term.OpNot && slices.Contains(r.stubborn, goal.Args[0]) {
 		sides := goal.Args[0].Args
-		if isNearSum(sides[0], 1) && isNearSum(sides[1], 1) {
+		if isLongSum(sides[0]) && isLongSum(sides[1]) {
 			return true
 		}
 	}
 	return round%roundsPerStall == roundsPerStall-1 && !isAboutPaths(conjuncts)
+}
+
+// isLongSum reports whether t, or one of its operands, has more addends than a SAT solver can regroup.
+func isLongSum(t *term.Term) bool {
+	const fewAddends = 4
+	isLong := func(t *term.Term) bool { return t.Op == term.OpSum && len(t.Args) > fewAddends }
+	return isLong(t) || slices.ContainsFunc(t.Args, isLong)
 }
 
 func countedSweeper(effort int) *sweeper {
@@ -58,7 +65,7 @@ func countedSweeper(effort int) *sweeper {
 	return sweep
 }
 
-// stalled lets the sweeper help, if gini has had its share of time. It reports whether that settled the
+// stalled lets the sweeper help, if the solver has had its share of time. It reports whether that settled the
 // query, and gives a world if the conjuncts can hold.
 func (s *Lazy) stalled(ctx context.Context, conjuncts []*term.Term) (world *World, settled bool) {
 	s.stalls++
@@ -92,7 +99,7 @@ func (s *Lazy) stalled(ctx context.Context, conjuncts []*term.Term) (world *Worl
 	return world, true
 }
 
-// proveStubborn tells gini which of the stubborn equalities always hold, and reports whether it found one. The
+// proveStubborn tells the solver which of the stubborn equalities always hold, and reports whether it found one. The
 // latest are the smallest.
 func (s *Lazy) proveStubborn(ctx context.Context, effort int) bool {
 	room := termsPerEffort * effort
