@@ -2,6 +2,7 @@ package xdp
 
 import (
 	"runtime"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -40,4 +41,14 @@ func OnOneCPU(f func(cpu int) error) error {
 		return err
 	}
 	return affinity.On(cpu, func() error { return f(cpu) })
+}
+
+// AwaitRunningPrograms returns once every run of an XDP program that had begun has ended.
+func AwaitRunningPrograms() {
+	const global = 1 // MEMBARRIER_CMD_GLOBAL, which waits for an RCU grace period
+	_, _, errno := unix.Syscall(unix.SYS_MEMBARRIER, global, 0, 0)
+	if errno != 0 {
+		// Kernels with nohz_full refuse it.
+		time.Sleep(50 * time.Millisecond)
+	}
 }

@@ -20,3 +20,6 @@ func OnOneCPU(func(cpu int) error) error {
 func Replace(int, link.XDPAttachFlags, *ebpf.Program, *ebpf.Program) error {
 	return errors.ErrUnsupported
 }
+
+// AwaitRunningPrograms has none to wait for.
+func AwaitRunningPrograms() {}

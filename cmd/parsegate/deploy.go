@@ -93,6 +93,7 @@ func (d *deployJob) addFlags(cmd *cobra.Command) {
 		"roll back unless 'parsegate confirm' runs within `TIME`")
 	flags.BoolVar(&d.how.DryRun, "dry-run", false, "prove, check and show the plan, but change nothing")
 	flags.TextVar(&d.options.Mode, "mode", deploy.Native, "run the parser in `native|generic|offload` mode")
+	flags.BoolVar(&d.options.Share, "share", false, "join or start a libxdp dispatcher, as xdp-loader does")
 	flags.StringVar(&d.next, "next", "",
 		"hand each packet that is not dropped to the XDP program in `X.o`; none leaves the slot to you")
 	flags.BoolVar(&d.options.Metadata, "metadata", false, "put the record in XDP metadata, for TC and AF_XDP readers")

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -184,6 +185,9 @@ func printDetails(c *console, status *deploy.Status) {
 		c.row("next", "%s (id %d)", cmp.Or(current.NextSource, "a program set by hand"), status.NextID)
 	case status.Attached && current.Variant != nil && current.Variant.Next:
 		c.row("next", "none is set, so packets go to the network stack")
+	}
+	if len(status.SharesWith) > 0 {
+		c.row("shares with", "%s", strings.Join(status.SharesWith, ", "))
 	}
 	if status.Maps != "" {
 		c.row("maps", "%s", status.Maps)

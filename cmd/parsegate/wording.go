@@ -56,6 +56,7 @@ var flagOf = map[option.Name]string{
 	option.DeployMaxFrame: "--max-frame",
 	option.Enforce:        "--enforce",
 	option.AllowDrop:      "--allow-drop",
+	option.Share:          "--share",
 	option.Mode:           "--mode",
 	option.Next:           "--next",
 	option.Metadata:       "--metadata",

@@ -67,6 +67,7 @@ const (
 	Enforce        Name = "DeployOptions.Enforce"
 	AllowDrop      Name = "DeployOptions.AllowDrop"
 	Mode           Name = "DeployOptions.Mode"
+	Share          Name = "DeployOptions.Share"
 	Next           Name = "DeployOptions.Next"
 	Metadata       Name = "DeployOptions.Metadata"
 	SampleEvery    Name = "DeployOptions.SampleEvery"

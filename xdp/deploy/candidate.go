@@ -35,8 +35,16 @@ func (c *Candidate) check() error {
 	if err != nil {
 		return err
 	}
-	if _, err := next.Program(""); err != nil || next.Maps[object.RecordMap] == nil {
+	program, err := next.Program("")
+	if err != nil {
 		return err
+	}
+	if c.Fragments && !program.Fragments {
+		return fmt.Errorf("%s: the parser takes frames of several buffers, so the next program must be in "+
+			"section xdp.frags too", c.NextSource)
+	}
+	if next.Maps[object.RecordMap] == nil {
+		return nil
 	}
 	return sameRecord(parser, next)
 }

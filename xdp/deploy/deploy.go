@@ -67,6 +67,8 @@ type Description struct {
 	Reference  string `json:"reference,omitempty"`
 	NextSource string `json:"next_source,omitempty"`
 	Mode       Mode   `json:"mode"`
+	// Share says that the parser is a member of a libxdp dispatcher.
+	Share bool `json:"share,omitempty"`
 	// Variant is nil for an object that only parses, and so drops what it rejects and counts nothing.
 	Variant *object.Variant `json:"variant,omitempty"`
 	// MaxFrame is the longest frame that the proof covers.
@@ -129,15 +131,19 @@ func (r *Revision) String() string {
 	if r.Enforces() {
 		action = "enforcing"
 	}
+	mode := r.Mode.String()
+	if r.Share {
+		mode += ", shared"
+	}
 	then := ""
 	if r.NextSource != "" {
 		then = ", then " + r.NextSource
 	}
-	return fmt.Sprintf("%s (%s, %s, object %.12s%s)", r.Source, action, r.Mode, r.Object, then)
+	return fmt.Sprintf("%s (%s, %s, object %.12s%s)", r.Source, action, mode, r.Object, then)
 }
 
 func (r *Revision) sameAs(other *Revision) bool {
-	return r.Mode == other.Mode && r.Next == other.Next && r.MaxFrame == other.MaxFrame &&
+	return r.Mode == other.Mode && r.Share == other.Share && r.Next == other.Next && r.MaxFrame == other.MaxFrame &&
 		slices.Equal(r.VLANTags, other.VLANTags) &&
 		cmp.Or(r.Fingerprint, r.Object) == cmp.Or(other.Fingerprint, other.Object)
 }

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -52,12 +53,12 @@ func (s *session) takeOff() error {
 }
 
 func (s *session) removeAnchor(h hook) error {
-	return storageError(os.RemoveAll(filepath.Join(s.Pins, h.anchor())))
+	return errors.Join(s.forgetDispatchers(), storageError(os.RemoveAll(filepath.Join(s.Pins, h.anchor()))))
 }
 
 // erase removes the state last, because it says where the pins are.
 func (s *session) erase() error {
-	if err := s.takeOff(); err != nil {
+	if err := cmp.Or(s.takeOff(), s.forgetDispatchers()); err != nil {
 		return err
 	}
 	if err := os.RemoveAll(s.Pins); err != nil {

@@ -42,7 +42,7 @@ func (h *heir) finish() error {
 	err := h.pointAtMaps()
 	// Packets may still be in the old parser, or be heading for its slot, which unpinning would empty.
 	if len(h.old.Holdings) > 0 || h.change.From != nil && h.change.From.hasSlot() {
-		awaitRunningPrograms()
+		xdp.AwaitRunningPrograms()
 	}
 	for _, c := range h.copies {
 		// Whoever still has the original open gets an error from now on, and does not write in vain.

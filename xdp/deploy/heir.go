@@ -107,7 +107,13 @@ func (h *heir) provideSlot(given mapSet) {
 	}
 	record := h.predecessor(slotRecord, object.RecordMap)
 	wanted := h.fresh.find(slotRecord, object.RecordMap, (*holding).inUse)
+	// A slot takes programs for one buffer or for several, as its first user did.
+	changesBuffers := h.Current != nil && h.Current.Fragments != h.next.Current.Fragments
 	switch {
+	case wanted != nil && changesBuffers:
+		if !isEmpty(slot.m) {
+			h.lose(LoseNext, "only one of the two parsers is an xdp.frags program, so the program in the slot cannot stay")
+		}
 	case wanted != nil && record != nil && record.m != nil && record.Shape.Value.equal(wanted.Shape.Value):
 		given[object.NextMap], given[object.RecordMap] = slot.m, record.m
 		h.handedOn[slot], h.handedOn[record] = true, true

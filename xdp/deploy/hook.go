@@ -8,6 +8,7 @@ import (
 	"github.com/cilium/ebpf"
 
 	"github.com/parsegate/parsegate/hw"
+	"github.com/parsegate/parsegate/internal/option"
 	"github.com/parsegate/parsegate/xdp"
 )
 
@@ -41,10 +42,15 @@ type attachment interface {
 }
 
 // hooks has every hook. A deployment has the anchor of at most one.
-var hooks = []hook{xdpHook{}}
+var hooks = []hook{xdpHook{}, dispatcherHook{}}
 
 // hookOf gives the hook for a parser.
-func hookOf(*Description) hook { return xdpHook{} }
+func hookOf(d *Description) hook {
+	if d.Share {
+		return dispatcherHook{}
+	}
+	return xdpHook{}
+}
 
 // anchoredIn gives the hook whose anchor is among these pins, or nil.
 func anchoredIn(pins string) hook {
@@ -89,7 +95,12 @@ func (p *plan) changesPlace() bool {
 }
 
 // place says where a parser runs, as in "in native mode".
-func (d *Description) place() string { return "in " + d.Mode.String() + " mode" }
+func (d *Description) place() string {
+	if d.Share {
+		return "in " + d.Mode.String() + " mode with " + string(option.Share)
+	}
+	return "in " + d.Mode.String() + " mode"
+}
 
 // place says where the attached parser runs. The kernel knows best, for the state may be lost.
 func (p *plan) place() string {

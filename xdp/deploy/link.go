@@ -12,6 +12,7 @@ import (
 
 	"github.com/parsegate/parsegate/hw"
 	"github.com/parsegate/parsegate/internal/diag"
+	"github.com/parsegate/parsegate/internal/option"
 	"github.com/parsegate/parsegate/xdp"
 )
 
@@ -47,11 +48,16 @@ func (xdpHook) open(pins string) (attachment, uint32, error) {
 }
 
 func (xdpHook) check(s *session, _ *Description) error {
-	if other := s.otherOwner(); other != "" {
-		return diag.Machinef("%s already has %s, which is not from %s; "+
-			"parsegate never replaces another owner's program", s.Device, other, s.StateDir)
+	other := s.otherOwner()
+	if other == "" {
+		return nil
 	}
-	return nil
+	remedy := fmt.Sprintf("to run both, attach that one with xdp-loader, and deploy with %s", option.Share)
+	if mayBeDispatcher(s.nic.Program) {
+		remedy = fmt.Sprintf("%s joins a libxdp dispatcher", option.Share)
+	}
+	return diag.Machinef("%s already has %s, which is not from %s; "+
+		"parsegate never replaces another owner's program; %s", s.Device, other, s.StateDir, remedy)
 }
 
 func (xdpHook) adapt(*session, *ebpf.ProgramSpec) error { return nil }

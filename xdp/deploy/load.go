@@ -12,7 +12,9 @@ import (
 	"github.com/parsegate/parsegate/ebpf/object"
 	"github.com/parsegate/parsegate/equiv/cert"
 	"github.com/parsegate/parsegate/equiv/claim"
+	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/xdp"
+	"github.com/parsegate/parsegate/xdp/dispatch"
 )
 
 // loaded is an object in the kernel.
@@ -111,6 +113,9 @@ func (p *plan) loadParser(proof *cert.Proof) error {
 		maps.Copy(given, onDevice)
 	}
 	p.programs.parser, err = loadSpec(spec, program, given)
+	if p.next.Current.Share && errors.Is(err, os.ErrPermission) {
+		return diag.Machinef("cannot share %s: this kernel does not let one program extend another: %w", p.Device, err)
+	}
 	return err
 }
 
@@ -126,6 +131,13 @@ func (p *plan) loadNext() error {
 	parser := p.programs.parser
 	if spec.Maps[object.RecordMap] != nil {
 		given[object.RecordMap] = parser.Maps[object.RecordMap]
+	}
+	// The kernel lets a program call only one that agrees with it in this. Candidate.check has seen to it
+	// that a parser for several buffers has a next program for several.
+	if !p.next.Current.Fragments || p.next.Current.Share {
+		for _, each := range spec.Programs {
+			each.Flags &^= dispatch.HasFragments
+		}
 	}
 	p.programs.next, err = loadSpec(spec, program, given)
 	if err != nil {

@@ -232,7 +232,7 @@ func (s *session) sweepPins() error {
 	for _, h := range hooks {
 		needed[h.anchor()] = true
 	}
-	return storageError(removeAllBut(s.Pins, needed))
+	return errors.Join(s.forgetDispatchers(), storageError(removeAllBut(s.Pins, needed)))
 }
 
 // pinnedMap opens a map of the attached program. It gives nil if there is none.

@@ -45,6 +45,8 @@ type PrepareOptions struct {
 	// AllowDrop lists those of VitalKinds that an enforcing parser may drop, or says "all".
 	AllowDrop []string
 	Mode      Mode
+	// Share joins or starts a libxdp dispatcher, so that other XDP programs can run after the parser.
+	Share bool
 
 	// The next four describe the devices. Suit sets them, and Deploy calls it.
 	//
@@ -293,6 +295,7 @@ func (p *preparation) describe(ctx context.Context) (*check.Result, error) {
 		Source:      p.parser.Name(),
 		Mode:        p.Mode,
 		MaxFrame:    terms.MaxFrame,
+		Share:       p.Share,
 		Compared:    proven.Compared,
 		NotCompared: proven.NotCompared,
 		Notes:       slices.Clone(proven.Notes),

@@ -32,8 +32,11 @@ func (g Group) Deploy(
 	if err := how.check(len(g)); err != nil {
 		return nil, nil, err
 	}
+	if err := options.validate(parser); err != nil {
+		return nil, nil, err
+	}
 	for _, target := range g {
-		nic, err := target.check(&Description{Mode: options.Mode, Variant: &object.Variant{Metadata: options.Metadata}})
+		nic, err := target.check(options.outline())
 		if err != nil {
 			return nil, nil, err
 		}
@@ -54,6 +57,11 @@ func (g Group) Deploy(
 	}
 	changes, err := d.ApplyAll(g, how)
 	return d, changes, err
+}
+
+// outline describes what is known of a parser before it is proven.
+func (o *PrepareOptions) outline() *Description {
+	return &Description{Mode: o.Mode, Share: o.Share, Variant: &object.Variant{Metadata: o.Metadata}}
 }
 
 // Apply attaches the proven bytes, or swaps them for those on the device.

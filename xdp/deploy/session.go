@@ -13,6 +13,7 @@ import (
 	"github.com/parsegate/parsegate/hw"
 	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/internal/option"
+	"github.com/parsegate/parsegate/internal/shell"
 	"github.com/parsegate/parsegate/xdp"
 )
 
@@ -27,6 +28,8 @@ type session struct {
 	absent bool
 	// nic is nil if there is no such device.
 	nic *hw.NIC
+	// scaffold is what a hook needs only to load the parser, or nil.
+	scaffold *ebpf.Program
 }
 
 type access int
@@ -117,6 +120,7 @@ func (s *session) lockIsCurrent() bool {
 
 func (s *session) close() {
 	s.record.close()
+	_ = s.scaffold.Close()
 	if s.lock == nil {
 		return
 	}
@@ -180,6 +184,10 @@ func (s *session) checkReach() error {
 	case s.pinsHidden():
 		return diag.Machinef("the parser on %s is held by a link that is not in %s as seen from here; "+
 			"run this in the mount namespace that deployed it", s.Device, s.Pins)
+	case s.dispatcherHidden():
+		return diag.Machinef("the parser on %s may be in a dispatcher whose pins cannot be seen from here; "+
+			"run this in the mount namespace that deployed it or, if they are gone, run: %s",
+			s.Device, inThisNamespace(shell.Command("xdp-loader", "unload", "--all", s.Device)))
 	case s.link != nil && s.nic != nil && !s.attached():
 		return diag.Machinef("%s has a parser on a device called %s in another network namespace; "+
 			"give each namespace its own %s", s.StateDir, s.Device, option.StateDir)
@@ -227,7 +235,7 @@ func (s *session) otherOwner() string {
 	if s.nic == nil || s.nic.Program == nil || s.pinsHidden() {
 		return ""
 	}
-	if s.attached() && s.link.hook() == (xdpHook{}) {
+	if s.attached() && (s.link.hook() == xdpHook{} || s.link.hook() == dispatcherHook{}) {
 		return ""
 	}
 	return nameProgram(s.nic.Program)

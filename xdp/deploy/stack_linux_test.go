@@ -22,6 +22,7 @@ import (
 	"github.com/parsegate/parsegate/internal/testenv"
 	"github.com/parsegate/parsegate/internal/vm"
 	"github.com/parsegate/parsegate/xdp/deploy"
+	"github.com/parsegate/parsegate/xdp/veth"
 )
 
 const (
@@ -133,7 +134,7 @@ func (k stack) build(t *testing.T) *site {
 	s := newSite(t)
 	s.target.Device = "top"
 	if strings.Contains(k.setup, "eth1") {
-		s.borrow("eth1")
+		s.borrow(s.Receiver, "eth1")
 	}
 	s.script("ip link add near type veth peer name far; " + k.setup)
 	nics, err := on(s, hw.List)
@@ -152,12 +153,15 @@ func (s *site) script(commands string) {
 	}
 }
 
-// borrow moves one of the guest's NICs to the receiver. It returns when that namespace ends.
-func (s *site) borrow(name string) {
+// borrow moves one of the guest's NICs to a host. It returns when that namespace ends.
+func (s *site) borrow(host *veth.Host, name string) {
 	device, err := netlink.LinkByName(name)
 	must(s, err)
-	there, err := on(s, netns.Get)
-	must(s, err)
+	var there netns.NsHandle
+	must(s, host.Do(func() (err error) {
+		there, err = netns.Get()
+		return err
+	}))
 	must(s, errors.Join(netlink.LinkSetNsFd(device, int(there)), there.Close()))
 }
 

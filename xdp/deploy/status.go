@@ -35,6 +35,8 @@ type Status struct {
 	History []*Revision `json:"history,omitempty"`
 	// OtherOwner names a program on the device that is not this deployment's.
 	OtherOwner string `json:"other_owner,omitempty"`
+	// SharesWith names the other programs of the parser's dispatcher, in the order in which they run.
+	SharesWith []string `json:"shares_with,omitempty"`
 	// Maps is the directory of the pinned maps.
 	Maps string `json:"maps,omitempty"`
 	// NextID is the ID of the next program, or zero if none is set.
@@ -183,6 +185,7 @@ func (t Target) statusAt(at place) (*Status, error) {
 		TimerDied:  s.timerDied(),
 		History:    s.History,
 		OtherOwner: s.otherOwner(),
+		SharesWith: slices.Concat(s.neighbours()),
 		Problems:   []string{},
 	}
 	if s.damage != nil {
@@ -258,6 +261,7 @@ func (s *session) kernelMismatches() []string {
 		return []string{err.Error()}
 	}
 	var problems []string
+	ahead, _ := s.neighbours()
 	switch {
 	case s.nic == nil:
 		return []string{"no network device is called " + s.Device}
@@ -266,6 +270,8 @@ func (s *session) kernelMismatches() []string {
 	case !s.holds(s.held):
 		problems = []string{fmt.Sprintf("the link holds %s, not the proven program (id %d)",
 			nameProgram(&hw.Program{ID: s.held, Mode: s.Current.Mode.String()}), s.Current.ProgramID)}
+	case len(ahead) > 0:
+		problems = []string{ahead[0] + " runs before the parser, and so can change packets or keep them from it"}
 	case s.Current.NextID != 0 && s.nextID() != s.Current.NextID:
 		problems = []string{"the next program is no longer the one from " + s.Current.NextSource}
 	default:

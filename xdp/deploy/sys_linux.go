@@ -159,14 +159,10 @@ func mountBPFFS(dir string) error {
 
 func unmount(dir string) error { return unix.Unmount(dir, 0) }
 
-// awaitRunningPrograms returns once every run of an XDP program that had begun has ended.
-func awaitRunningPrograms() {
-	const global = 1 // MEMBARRIER_CMD_GLOBAL, which waits for an RCU grace period
-	_, _, errno := unix.Syscall(unix.SYS_MEMBARRIER, global, 0, 0)
-	if errno != 0 {
-		// Kernels with nohz_full refuse it.
-		time.Sleep(50 * time.Millisecond)
-	}
+// networkNamespace names this thread's, for as long as it exists.
+func networkNamespace() string {
+	name, _ := os.Readlink("/proc/thread-self/ns/net")
+	return name
 }
 
 // newDeviceMap makes a map in a NIC's memory, which cilium/ebpf has no option for.

@@ -25,7 +25,7 @@ func bpfMounts() []mount                                 { return nil }
 func sharesMounts(int) bool                              { return false }
 func mountBPFFS(string) error                            { return errors.ErrUnsupported }
 func unmount(string) error                               { return errors.ErrUnsupported }
-func awaitRunningPrograms()                              {}
+func networkNamespace() string                           { return "" }
 func newDeviceMap(*ebpf.MapSpec, int) (*ebpf.Map, error) { return nil, errors.ErrUnsupported }
 
 // GuardCommand needs Linux.

@@ -39,6 +39,8 @@ func (o *PrepareOptions) validate(parser *check.Parser) error {
 		return fmt.Errorf("%s applies to objects; a spec has no effects", option.DeployIgnore)
 	case o.Next != nil && !o.Next.IsObject():
 		return fmt.Errorf("%s: this is not an XDP object", option.Next.With(o.Next.Name()))
+	case o.Share && o.Mode == Offload:
+		return fmt.Errorf("%s cannot go with %s: a NIC runs one program", option.Share, option.Mode.With("offload"))
 	case len(o.AllowDrop) > 0 && !o.Enforce:
 		return fmt.Errorf("%s goes with %s; without it nothing is dropped", option.AllowDrop, option.Enforce)
 	case parser.IsObject() && needsCompiler:
