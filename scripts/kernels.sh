@@ -2,14 +2,15 @@
 # Prints a directory for each of Debian's current 6.1 and 6.12 kernels, joined by colons. Each holds
 # vmlinuz and the modules that the guest loads. They are kept in the user's cache directory.
 set -eu
+scripts=$(cd "$(dirname "$0")" && pwd)
 cache=${PARSEGATE_VM_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/parsegate/kernels}
 
 # In the order of loading. A kernel that has one built in has no file for it.
 modules="virtio_ring virtio virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci failover net_failover
 	dimlib virtio_net veth sch_ingress cls_bpf
-	llc stp garp mrp 8021q bridge tls bonding macvlan tun"
+	llc stp garp mrp 8021q bridge tls bonding macvlan tun psample"
 # A kernel that was fetched with other modules is fetched again.
-selection=$(echo $modules | cksum | cut -d " " -f 1)
+selection=$(echo $modules netdevsim | cksum | cut -d " " -f 1)
 
 newest() {
 	apt-cache pkgnames "linux-image-$1." 2>/dev/null | grep -E '^linux-image-[0-9.]+(-[0-9]+|\+deb[0-9]+(\+[0-9]+)?)-cloud-amd64$' | sort -V | tail -n 1
@@ -31,6 +32,8 @@ fetch() (
 			xz -dcf "$file" >"kernel/modules/$number-$module.ko"
 		done
 	done
+	echo "Building netdevsim for it" >&2
+	sh "$scripts/netdevsim.sh" "${1#linux-image-}" kernel/modules/99-netdevsim.ko >&2 || exit 1
 	mv -T kernel "$2" || [ -d "$2" ]
 )
 

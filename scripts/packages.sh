@@ -25,6 +25,8 @@ missing() {
 	have ethtool || echo ethtool
 	have qemu-system-x86_64 || echo qemu-system-x86
 	have cpio || echo cpio
+	have make || echo make
+	have gcc-12 || echo gcc-12
 	have xz || echo xz-utils
 	have tshark || echo tshark
 	have man || echo man-db

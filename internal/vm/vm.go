@@ -3,8 +3,8 @@
 //
 // The guest's root file system holds the test binary and the files that the test provides. It has
 // two virtio devices, eth0 and eth1, which reach only each other, and it can make veth pairs, taps,
-// bridges, bonds, VLAN devices and macvlans. It is emulated and so about fifteen times slower than the
-// host: compile and prove before booting.
+// bridges, bonds, VLAN devices, macvlans and netdevsim devices. It is emulated and so about fifteen times
+// slower than the host: compile and prove before booting.
 package vm
 
 import (
