@@ -36,6 +36,8 @@ type TimeOptions struct {
 	Rounds int
 	// Programs names each object's XDP program. A name is needed only if the object has several.
 	Programs []string
+	// Entries are put in the maps of these names, in each object that has one.
+	Entries map[string][]ebpf.MapKV
 }
 
 // Timing is a parser's time in nanoseconds a packet, beyond that of a parser that does nothing.
@@ -69,7 +71,7 @@ func Time(objects [][]byte, frames [][]byte, options TimeOptions) (*Timings, err
 	frames = sample(frames)
 	var subjects []subject
 	for i, object := range objects {
-		var load xdp.Options
+		load := xdp.Options{Rewrite: options.fill}
 		if i < len(options.Programs) {
 			load.Program = options.Programs[i]
 		}
@@ -128,7 +130,19 @@ func newSubject(object []byte, options xdp.Options, frames [][]byte) (s subject,
 		return s, err
 	}
 	s.collection, s.parser, err = xdp.ReadSpec(object, options)
-	return s, err
+	if err != nil || options.Rewrite == nil {
+		return s, err
+	}
+	return s, options.Rewrite(s.collection, s.parser)
+}
+
+func (o TimeOptions) fill(collection *ebpf.CollectionSpec, _ *ebpf.ProgramSpec) error {
+	for name, entries := range o.Entries {
+		if spec := collection.Maps[name]; spec != nil {
+			spec.Contents = entries
+		}
+	}
+	return nil
 }
 
 func emptySubject(frames int) subject {

@@ -88,7 +88,7 @@ func (d *deployJob) addFlags(cmd *cobra.Command) {
 	flags.StringSliceVar(&d.options.AllowDrop, "allow-drop", nil,
 		"enforce though that drops `KINDS`: "+strings.Join(parsegate.VitalKinds(), ", ")+" or all")
 	flags.StringSliceVar(&d.how.AllowLoss, "allow-loss", nil,
-		"swap though that loses `WHAT`: enforce, next, metadata, map:NAME or global:NAME")
+		"swap though that loses `WHAT`: enforce, next, metadata, set:NAME, map:NAME or global:NAME")
 	flags.DurationVar(&d.how.ConfirmWithin, "confirm-within", 0,
 		"roll back unless 'parsegate confirm' runs within `TIME`")
 	flags.BoolVar(&d.how.DryRun, "dry-run", false, "prove, check and show the plan, but change nothing")
@@ -99,6 +99,8 @@ func (d *deployJob) addFlags(cmd *cobra.Command) {
 	flags.BoolVar(&d.options.Metadata, "metadata", false, "put the record in XDP metadata, for TC and AF_XDP readers")
 	flags.StringSliceVar(&d.options.Export, "export", nil,
 		"put the outputs within `PATHS` in the record (default all with --next or --metadata, else none)")
+	flags.StringSliceVar(&d.options.Live, "live", nil,
+		"keep the value sets called `NAMES` in maps, for 'parsegate set' to change")
 	flags.StringVar(&d.options.CountBy, "count-by", "",
 		"count accepted packets and bytes for each value of `OUTPUT`, which has up to 16 bits")
 	flags.IntVar(&d.options.SampleEvery, "sample", 0,

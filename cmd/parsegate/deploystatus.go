@@ -163,6 +163,7 @@ func (s *statusJob) printStatus(c *console, status *deploy.Status) {
 	default:
 		c.row("unconfirmed", "rolled back at %s unless you run: %s", status.Deadline.Format(time.TimeOnly), confirm)
 	}
+	printSets(c, status.Sets)
 	if s.watch == 0 {
 		printDetails(c, status)
 	}

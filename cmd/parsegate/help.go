@@ -23,7 +23,7 @@ var tasks = []task{
 	{"Test and measure", []newCommand{replayCommand, benchCommand, conformCommand, difftestCommand}},
 	{"Check a network", []newCommand{interopCommand, reachCommand}},
 	{"Run on a device", []newCommand{
-		nicsCommand, deployCommand, statusCommand, confirmCommand, rollbackCommand, detachCommand,
+		nicsCommand, deployCommand, setCommand, statusCommand, confirmCommand, rollbackCommand, detachCommand,
 	}},
 	{"Set up", []newCommand{versionCommand, completionCommand, manCommand}},
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/parsegate/parsegate"
 	"github.com/parsegate/parsegate/internal/atomicfile"
 	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/internal/watchdog"
@@ -89,6 +90,9 @@ func codeOf(err error) exitCode {
 	}
 	if _, ok := errors.AsType[*diag.LimitError](err); ok {
 		return exitUndecided
+	}
+	if _, ok := errors.AsType[*parsegate.SSHError](err); ok {
+		return exitFails
 	}
 	return exitBadInput
 }

@@ -100,7 +100,8 @@ func rollbackCommand(c *console) *cobra.Command {
 		Use:   "rollback --dev IF",
 		Short: "Swap a device's parser for the one before it",
 		Long: `Swap a device's parser for the confirmed one before it, without losing a packet. The stored
-proof is re-checked; no source file is needed. An unconfirmed first parser is detached.`,
+proof is re-checked; no source file is needed. An unconfirmed first parser is detached. If a list
+awaits confirmation, it is the list that goes back.`,
 		Example: `  sudo parsegate rollback --dev eth0`,
 	}, func(ctx context.Context, group deploy.Group) ([]*deploy.Change, error) {
 		if !guard {
@@ -122,7 +123,7 @@ proof is re-checked; no source file is needed. An unconfirmed first parser is de
 func confirmCommand(c *console) *cobra.Command {
 	return operation(c, &cobra.Command{
 		Use:     "confirm --dev IF",
-		Short:   "Keep a parser that was deployed with --confirm-within",
+		Short:   "Keep a parser or a list that was given --confirm-within",
 		Example: `  sudo parsegate confirm --dev eth0`,
 	}, func(_ context.Context, group deploy.Group) ([]*deploy.Change, error) { return group.Confirm() })
 }
@@ -188,6 +189,8 @@ func tense(dryRun bool, done, planned string) string {
 
 func inWords(change *deploy.Change, dryRun bool) string {
 	switch {
+	case change.Sets != nil:
+		return setsInWords(change, dryRun)
 	case change.Action == deploy.Attach:
 		return tense(dryRun, "attached ", "attach ") + change.To.String()
 	case change.Action == deploy.Swap:

@@ -25,6 +25,18 @@ func (s LiveSet) ListType() ebpf.MapType {
 	return ebpf.Hash
 }
 
+// ListFlags are the flags of the set's list.
+func (s LiveSet) ListFlags() uint32 {
+	const noPrealloc = 1 // BPF_F_NO_PREALLOC, without which the kernel makes no trie
+	if s.IsTrie() {
+		return noPrealloc
+	}
+	return 0
+}
+
+// FirstList names the empty list that an object brings along, unless it is a deployed variant.
+func (s LiveSet) FirstList() string { return "list_of_" + s.Map }
+
 // LiveSets gives what the object says of its live sets.
 func (o *Object) LiveSets() []LiveSet {
 	if o.Build == nil {
@@ -49,6 +61,8 @@ func (o *Object) CheckLiveSets() error {
 			return fmt.Errorf("%s is not an array of one map, as the live set %s needs", set.Map, set.Name)
 		case slot.InnerMap.Type != set.ListType() || int(slot.InnerMap.KeySize) != set.KeySize():
 			return fmt.Errorf("the map in %s is not a %s with keys of %d bytes", set.Map, set.ListType(), set.KeySize())
+		case slot.InnerMap.ValueSize != 1 || slot.InnerMap.Flags != set.ListFlags():
+			return fmt.Errorf("the map in %s does not have values of one byte and the flags %d", set.Map, set.ListFlags())
 		}
 	}
 	return nil

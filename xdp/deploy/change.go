@@ -41,6 +41,8 @@ type plan struct {
 	// programs is nil unless a parser is to be attached. contents are its files.
 	programs *programs
 	contents files
+	// listSwaps are the lists that are to change under a parser that stays.
+	listSwaps []listSwap
 	// wayBack marks a rollback or a restore. Its files are stored already, and nothing but the kernel
 	// may refuse it.
 	wayBack bool
@@ -78,7 +80,10 @@ func (p *plan) apply(c Candidate) error {
 	if p.Current != nil && !same && !p.onTrial() {
 		next.History = slices.Concat([]*Revision{p.Current}, p.History[:min(len(p.History), maxHistory-1)])
 	}
-	return p.install(c.Proof, contents, next)
+	if err := p.install(c.Proof, contents, next); err != nil || c.MayDropSSH {
+		return err
+	}
+	return p.guardSSH(nil)
 }
 
 // keep leaves the parser as it is. A deadline stands, and so needs a timer if its own has died.

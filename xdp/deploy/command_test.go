@@ -78,7 +78,7 @@ func TestCommands(t *testing.T) {
 	for name, test := range map[string]func(*shell){
 		"rollout": rollout, "refusals": refusals, "trial": trial, "monitoring": monitoring, "privilege": privilege,
 		"weakening": weakening, "printed commands": printedCommands,
-		"fleet": fleet, "existing programs": existingPrograms,
+		"fleet": fleet, "existing programs": existingPrograms, "live sets": liveSets,
 	} {
 		t.Run(name, func(t *testing.T) { test(&shell{newSite(t), dir}) })
 	}

@@ -71,6 +71,8 @@ type Description struct {
 	Share bool `json:"share,omitempty"`
 	// Variant is nil for an object that only parses, and so drops what it rejects and counts nothing.
 	Variant *object.Variant `json:"variant,omitempty"`
+	// Sets are the value sets whose contents can change while the parser runs.
+	Sets []object.LiveSet `json:"sets,omitempty"`
 	// MaxFrame is the longest frame that the proof covers.
 	MaxFrame int `json:"max_frame"`
 	// Fragments says that the program is declared to take frames of several buffers.
@@ -101,6 +103,8 @@ type Candidate struct {
 	Evidence []byte
 	// Next is an object whose XDP program fills the variant's slot for the next program, or nil.
 	Next []byte
+	// MayDropSSH lets the lists that the parser takes over drop the host's SSH connections.
+	MayDropSSH bool
 }
 
 // Recheck proves a stored object again, from the evidence that was stored with it.
@@ -176,6 +180,8 @@ const (
 	Swap    Action = "swap"
 	Detach  Action = "detach"
 	Confirm Action = "confirm"
+	// Edit changes the lists of live sets, and leaves the parser.
+	Edit Action = "edit"
 )
 
 // Change is what an operation did or, in a dry run, would do.
@@ -185,7 +191,9 @@ type Change struct {
 	// From and To are the parser before and after. Nil is none.
 	From *Revision `json:"from"`
 	To   *Revision `json:"to"`
-	// Deadline is when To is rolled back unless confirmed.
+	// Sets are the lists that the operation is about, if it leaves the parser.
+	Sets []SetChange `json:"sets,omitempty"`
+	// Deadline is when To, or those lists, are rolled back unless confirmed.
 	Deadline time.Time `json:"confirm_by,omitzero"`
 	Warnings []string  `json:"warnings,omitempty"`
 }

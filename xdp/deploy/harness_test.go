@@ -57,6 +57,8 @@ func child(operation, fatal string, target deploy.Target) error {
 		_, err = target.Guard(ctx, deploy.Reprover(ctx))
 	case "rollback":
 		_, err = target.Rollback(deploy.Reprover(ctx))
+	case "set":
+		_, err = target.ChangeSet("ports", deploy.SetEdit{Replace: strings.NewReader(fmt.Sprint(second))}, deploy.SetOptions{})
 	case "detach":
 		_, err = target.Detach()
 	default:

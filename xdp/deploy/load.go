@@ -94,6 +94,9 @@ func (p *plan) loadParser(proof *cert.Proof) error {
 			return err
 		}
 	}
+	if err := p.programs.heir.provideSets(given, spec); err != nil {
+		return err
+	}
 	if err := hookOf(&p.next.Current.Description).adapt(p.session, program); err != nil {
 		return err
 	}

@@ -67,6 +67,9 @@ type PrepareOptions struct {
 	// DefaultSampleEvery.
 	SampleEvery int
 	NoSamples   bool
+	// Live names value sets whose contents ChangeSet can change while the parser runs. The proof covers
+	// every content. The search for vital traffic that is dropped takes them as empty.
+	Live []string
 	// CountBy names an output of up to 16 bits. Accepted packets and bytes are counted for each of its values.
 	CountBy string
 
@@ -188,6 +191,7 @@ func (p *preparation) compile(ctx context.Context) (*check.Result, error) {
 	options := build.Options{
 		Name:     "the deployed object",
 		Export:   p.exports(),
+		Live:     p.Live,
 		MaxFrame: p.MaxFrame,
 		Solver:   p.Solver,
 		Progress: p.Progress,
@@ -206,7 +210,12 @@ func (p *preparation) compile(ctx context.Context) (*check.Result, error) {
 
 // demandInputs refuses to take zero for an input on which the result depends.
 func (p *preparation) demandInputs(ctx context.Context) (*check.Result, error) {
-	zeroed, open := p.parser.ZeroInputs()
+	live, err := build.LiveSets(p.parser, p.Live)
+	if err != nil {
+		return nil, err
+	}
+	parser := check.NewParser(p.parser.Input().WithLiveSets(live))
+	zeroed, open := parser.ZeroInputs()
 	if len(open) == 0 {
 		return nil, nil
 	}
@@ -221,7 +230,7 @@ func (p *preparation) demandInputs(ctx context.Context) (*check.Result, error) {
 		result, err := check.Compare(ctx, spec, zeroed, p.checkOptions(claimed))
 		return err == nil && result.Outcome != cert.Holds, err
 	}
-	some, err := matters(p.parser)
+	some, err := matters(parser)
 	if !some || ctx.Err() != nil {
 		return nil, errors.Join(err, limitOf(ctx))
 	}
@@ -234,7 +243,7 @@ func (p *preparation) demandInputs(ctx context.Context) (*check.Result, error) {
 				others = append(others, other+"="+values[other])
 			}
 		}
-		alone, err := p.parser.Input().Fix(others...)
+		alone, err := parser.Input().Fix(others...)
 		if err != nil {
 			return false
 		}
@@ -245,8 +254,12 @@ func (p *preparation) demandInputs(ctx context.Context) (*check.Result, error) {
 		culprits = open // they matter only together
 	}
 	example := shell.Quote(culprits[0] + "=" + values[culprits[0]])
+	remedy := option.Set.With(example)
+	if set, err := parser.Program().FindValueSet(culprits[0]); err == nil {
+		remedy += ", or keep a value_set in a map with " + option.DeployLive.With(shell.Quote(set.Name))
+	}
 	return nil, fmt.Errorf("%s: the result can depend on %s; give each a value, as in %s",
-		p.parser.Name(), strings.Join(culprits, ", "), option.Set.With(example))
+		p.parser.Name(), strings.Join(culprits, ", "), remedy)
 }
 
 func (p *preparation) proveObject(ctx context.Context) (*check.Result, error) {
@@ -305,6 +318,13 @@ func (p *preparation) describe(ctx context.Context) (*check.Result, error) {
 	}
 	if program, err := code.Program(terms.Right.Program); err == nil {
 		c.Fragments = program.Fragments
+	}
+	c.Sets, c.MayDropSSH = code.LiveSets(), allowsDroppingSSH(p.AllowDrop)
+	// Only such a claim says what a list means, and that each packet sees one.
+	isOfWholeSpec := !proven.Statement.Input(claim.Left).IsObject() && terms.Right.At == "" && len(terms.Assume) == 0
+	if c.Sets != nil && !isOfWholeSpec {
+		return nil, fmt.Errorf("%s has live sets, so it is deployed only against a P4 spec, and without %s or %s",
+			c.Source, option.At, option.Assume)
 	}
 	if p.Reference != nil {
 		c.Reference = p.Reference.Name()

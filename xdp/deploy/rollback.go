@@ -11,7 +11,8 @@ import (
 )
 
 // Rollback swaps the parser for the confirmed one before it. An unconfirmed parser with none before
-// it is detached. The disk may be full or read-only. A rollback that fails changes nothing.
+// it is detached. If lists await confirmation, it is those that go back. The disk may be full or
+// read-only. A rollback that fails changes nothing.
 func (t Target) Rollback(recheck Recheck) (*Change, error) { return only(Group{t}.Rollback(recheck)) }
 
 // Rollback is Target.Rollback for all of the devices, or for none.
@@ -29,6 +30,8 @@ func (p *plan) rollBack(recheck Recheck, cause string) error {
 		return err
 	}
 	switch {
+	case p.listsOnTrial():
+		return p.rollBackLists(cause)
 	case len(p.History) == 0 && p.onTrial():
 		return p.detach()
 	case len(p.History) == 0:
@@ -127,10 +130,10 @@ func (p *plan) confirm() error {
 		return err
 	}
 	switch {
-	case !p.onTrial() && p.Cause != "":
+	case !p.awaitsConfirmation() && p.Cause != "":
 		// Whoever confirms too late must not believe that the new parser is running.
 		return fmt.Errorf("nothing awaits confirmation on %s: it has %s, %s", p.Device, p.Current, p.Cause)
-	case !p.onTrial():
+	case !p.awaitsConfirmation():
 		// A confirmation that was killed may have reached only the mirror.
 		p.rewrite = p.unsettled && p.attached()
 		return nil
@@ -139,5 +142,6 @@ func (p *plan) confirm() error {
 	}
 	p.change.Action, p.change.Deadline = Confirm, time.Time{}
 	p.next.Deadline, p.rewrite = time.Time{}, true
+	p.confirmLists()
 	return nil
 }

@@ -148,7 +148,7 @@ func (s *session) look() error {
 		running = device.Program.ID
 	}
 	s.unsettled = s.unsettled || s.Staged != nil
-	if s.Staged.holds(running) {
+	if s.wasMade(running) {
 		s.setting = *s.Staged
 	}
 	s.Companions = stillBehind(s.Companions)

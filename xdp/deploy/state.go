@@ -25,7 +25,9 @@ type setting struct {
 	Current *Revision `json:"current"`
 	// Boot names the boot in which Current's IDs were given out.
 	Boot string `json:"boot,omitempty"`
-	// Deadline is zero once Current is confirmed.
+	// Lists are the contents of the live sets, those of earlier parsers too.
+	Lists []storedList `json:"lists,omitempty"`
+	// Deadline is zero once Current and the lists are confirmed.
 	Deadline time.Time `json:"confirm_by,omitzero"`
 	// History holds earlier confirmed parsers, the latest first.
 	History []*Revision `json:"history,omitempty"`
@@ -48,13 +50,16 @@ func (s *setting) holds(id uint32) bool {
 	return s != nil && s.Current != nil && s.Current.ProgramID == id && s.Boot == bootID()
 }
 
-func (s *setting) onTrial() bool { return !s.Deadline.IsZero() }
+func (s *setting) awaitsConfirmation() bool { return !s.Deadline.IsZero() }
 
-func (s *setting) overdue() bool { return s.onTrial() && time.Now().After(s.Deadline) }
+// onTrial reports whether it is the parser that awaits confirmation.
+func (s *setting) onTrial() bool { return s.awaitsConfirmation() && !s.listsOnTrial() }
+
+func (s *setting) overdue() bool { return s.awaitsConfirmation() && time.Now().After(s.Deadline) }
 
 // earlier is the setting after a rollback. The history must not be empty.
 func (s *setting) earlier(cause string) setting {
-	return setting{Current: s.History[0], History: s.History[1:], Cause: cause}
+	return setting{Current: s.History[0], History: s.History[1:], Lists: s.Lists, Cause: cause}
 }
 
 // afterBoot is the parser that Restore would attach, or nil.

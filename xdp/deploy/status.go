@@ -41,6 +41,8 @@ type Status struct {
 	Maps string `json:"maps,omitempty"`
 	// NextID is the ID of the next program, or zero if none is set.
 	NextID uint32 `json:"next_id,omitempty"`
+	// Sets are the current parser's live sets.
+	Sets []SetStatus `json:"sets,omitempty"`
 	// Counters is nil if the parser has none.
 	Counters *Counters `json:"counters"`
 	// Problems is empty if all is well.
@@ -197,6 +199,7 @@ func (t Target) statusAt(at place) (*Status, error) {
 	if s.Current == nil {
 		return status, nil
 	}
+	status.Sets = s.setStatuses()
 	status.Problems = append(status.Problems, s.mismatches()...)
 	status.Matches = len(status.Problems) == 0
 	status.Problems = append(status.Problems, s.risksToTheWayBack()...)
@@ -235,12 +238,12 @@ func (s *session) risksToTheWayBack() (problems []string) {
 			problems = append(problems, "a rollback would fail: "+err.Error())
 		}
 	}
-	return problems
+	return append(problems, s.damagedLists()...)
 }
 
 // bootAgrees reports whether the file would bring back the same parser as the state.
 func (s *session) bootAgrees() bool {
-	if s.filed == nil {
+	if s.filed == nil || !slices.Equal(s.filed.listsAfterBoot(), s.listsAfterBoot()) {
 		return false
 	}
 	filed, wanted := s.filed.afterBoot(), s.afterBoot()
@@ -275,7 +278,7 @@ func (s *session) kernelMismatches() []string {
 	case s.Current.NextID != 0 && s.nextID() != s.Current.NextID:
 		problems = []string{"the next program is no longer the one from " + s.Current.NextSource}
 	default:
-		problems = s.unshared()
+		problems = append(s.unshared(), s.listMismatches()...)
 	}
 	for i := range problems {
 		problems[i] += "; to put it back: " + s.Command("deploy", "--restore")

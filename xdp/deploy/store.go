@@ -184,11 +184,14 @@ func (s store) sweep(keep setting) error {
 			needed[file.name()] = true
 		}
 	}
+	for _, name := range keep.listFiles() {
+		needed[name] = true
+	}
 	return storageError(removeAllBut(s.dir, needed))
 }
 
 // needsSpare reports whether a rollback or a confirmation can follow.
-func (s *setting) needsSpare() bool { return len(s.History) > 0 || s.onTrial() }
+func (s *setting) needsSpare() bool { return len(s.History) > 0 || s.awaitsConfirmation() }
 
 func removeAllBut(dir string, keep map[string]bool) error {
 	entries, err := os.ReadDir(dir)

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/cilium/ebpf"
+
+	"github.com/parsegate/parsegate/hw"
 )
 
 // Every operation asks for its capabilities first, and so gets no further here.
@@ -27,6 +29,8 @@ func mountBPFFS(string) error                            { return errors.ErrUnsu
 func unmount(string) error                               { return errors.ErrUnsupported }
 func networkNamespace() string                           { return "" }
 func newDeviceMap(*ebpf.MapSpec, int) (*ebpf.Map, error) { return nil, errors.ErrUnsupported }
+
+func sshConnections(*hw.NIC) ([]connection, error) { return nil, errors.ErrUnsupported }
 
 // GuardCommand needs Linux.
 func GuardCommand(string, ...string) func() error {

@@ -48,9 +48,13 @@ func (p *plan) startTimer() (err error) {
 	return nil
 }
 
-func (s *session) timerDied() bool { return s.onTrial() && !isMarked(s.store.dir) }
+func (s *session) timerDied() bool { return s.awaitsConfirmation() && !isMarked(s.store.dir) }
 
 func (s *session) deadTimerProblem() string {
+	if s.listsOnTrial() {
+		return fmt.Sprintf("the timer has ended, so nothing will roll back the unconfirmed list on %s; "+
+			"confirm it, or run: %s", s.Device, s.Command("rollback"))
+	}
 	return fmt.Sprintf("the timer has ended, so nothing will roll back the unconfirmed parser on %s; "+
 		"confirm it, deploy it again for a new timer, or run: %s", s.Device, s.Command("rollback"))
 }
@@ -115,14 +119,14 @@ func (w *watch) look(s *session) (*Change, error) {
 		w.deadline, w.due = s.Deadline, time.Now().Add(time.Until(s.Deadline))
 	}
 	switch {
-	case !s.onTrial() || !s.Deadline.Equal(w.deadline):
+	case !s.awaitsConfirmation() || !s.Deadline.Equal(w.deadline):
 		w.unmark()
 		return &Change{Device: s.Device, Action: Nothing}, nil
 	case time.Now().Before(w.due):
 		return nil, nil
 	}
 	change, err := only(rollingBack(w.recheck, unconfirmed).runOn([]*session{s}))
-	if err != nil && len(s.History) > 0 {
+	if err != nil && (len(s.History) > 0 || s.listsOnTrial()) {
 		return s.withdraw(err)
 	}
 	return change, err
@@ -136,7 +140,11 @@ func (s *session) withdraw(failure error) (*Change, error) {
 	}
 	why := "the rollback failed: " + failure.Error()
 	change := &Change{Device: s.Device, Action: Detach, From: s.Current, Warnings: []string{"detached, because " + why}}
-	s.setting = s.earlier(fmt.Sprintf("the unconfirmed %s was taken off, because %s", s.Current, why))
+	if s.listsOnTrial() {
+		s.Lists, s.Deadline, s.Cause = s.confirmedLists(), time.Time{}, "taken off with an unconfirmed list, because "+why
+	} else {
+		s.setting = s.earlier(fmt.Sprintf("the unconfirmed %s was taken off, because %s", s.Current, why))
+	}
 	if err := s.save(); err != nil {
 		change.Warnings = append(change.Warnings, err.Error())
 	}

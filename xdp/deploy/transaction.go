@@ -25,6 +25,7 @@ func (t *transaction) add(s *session) *plan {
 func (t *transaction) close() {
 	for _, p := range t.plans {
 		p.programs.close()
+		p.closeLists()
 	}
 	t.shared.close()
 }
@@ -92,6 +93,9 @@ func (t *transaction) makeChanges(undo *undoLog) error {
 		}
 	}
 	for _, p := range t.plans {
+		if err := p.switchLists(undo); err != nil {
+			return err
+		}
 		if p.programs == nil {
 			continue
 		}
@@ -105,6 +109,9 @@ func (t *transaction) makeChanges(undo *undoLog) error {
 
 // stage does all but put the new program in the link.
 func (p *plan) stage(undo *undoLog) error {
+	if p.listSwaps != nil {
+		return p.stageLists(undo)
+	}
 	if p.programs == nil {
 		return p.stageRewrite(undo)
 	}
@@ -181,6 +188,7 @@ func (p *plan) finish() error {
 		return p.erase()
 	}
 	if p.programs == nil {
+		p.finishLists()
 		return nil
 	}
 	p.setting = p.next

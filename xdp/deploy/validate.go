@@ -46,8 +46,9 @@ func (o *PrepareOptions) validate(parser *check.Parser) error {
 	case parser.IsObject() && needsCompiler:
 		return fmt.Errorf("%s: an object is attached as it is; %s, %s and %s need a spec",
 			parser.Name(), option.Next, option.Metadata, option.SampleEvery)
-	case parser.IsObject() && o.CountBy != "":
-		return fmt.Errorf("%s: an object is attached as it is; %s needs a spec", parser.Name(), option.CountBy)
+	case parser.IsObject() && (o.CountBy != "" || len(o.Live) > 0):
+		return fmt.Errorf("%s: an object is attached as it is; %s and %s need a spec",
+			parser.Name(), option.CountBy, option.DeployLive)
 	case parser.IsObject():
 		if err := o.checkObject(parser); err != nil {
 			return err

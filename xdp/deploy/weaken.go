@@ -16,18 +16,19 @@ const (
 	LoseEnforcing = "enforce"
 	LoseNext      = "next"
 	LoseMetadata  = "metadata"
-	// LoseMap and LoseGlobal go before a name.
+	// LoseMap, LoseGlobal and LoseSet go before a name.
 	LoseMap    = "map:"
 	LoseGlobal = "global:"
+	LoseSet    = "set:"
 )
 
 func checkLosses(allowed []string) error {
 	for _, what := range allowed {
 		kind, name, _ := strings.Cut(what, ":")
-		named := name != "" && (kind+":" == LoseMap || kind+":" == LoseGlobal)
+		named := name != "" && slices.Contains([]string{LoseMap, LoseGlobal, LoseSet}, kind+":")
 		if !named && !slices.Contains([]string{LoseEnforcing, LoseNext, LoseMetadata}, what) {
-			return fmt.Errorf("%s: the kinds are %s, %s, %s, %sNAME and %sNAME",
-				option.AllowLoss.With(what), LoseEnforcing, LoseNext, LoseMetadata, LoseMap, LoseGlobal)
+			return fmt.Errorf("%s: the kinds are %s, %s, %s, %sNAME, %sNAME and %sNAME",
+				option.AllowLoss.With(what), LoseEnforcing, LoseNext, LoseMetadata, LoseMap, LoseGlobal, LoseSet)
 		}
 	}
 	return nil

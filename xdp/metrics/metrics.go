@@ -55,11 +55,13 @@ var (
 	matches     = describe("matches", "1 if the device runs the proven program and its stored files are intact.")
 	problems    = describe("problems", "The number of problems that status reports.")
 	enforcing   = describe("enforcing", "1 if rejected packets are dropped.")
-	unconfirmed = describe("unconfirmed", "1 if the parser will be rolled back unless it is confirmed.")
+	unconfirmed = describe("unconfirmed", "1 if the parser or a list will be rolled back unless it is confirmed.")
 	info        = describe("parser_info", "Names the parser.", "source", "object", "mode")
 	accepted    = describe("accepted_packets_total", "Packets accepted since the parser was attached.")
 	rejected    = describe("rejected_packets_total", "Packets rejected since the parser was attached.", "reason")
 
+	setEntries   = describe("set_entries", "The entries that a live set has.", "set")
+	setSize      = describe("set_size", "The entries that a live set has room for.", "set")
 	classPackets = describe("class_packets_total", "Accepted packets by the value of an output.", "output", "value")
 	classBytes   = describe("class_bytes_total", "Bytes of accepted frames by the value of an output.", "output", "value")
 )
@@ -68,7 +70,8 @@ type collector func() ([]*deploy.Status, error)
 
 func (collector) Describe(out chan<- *prometheus.Desc) {
 	all := []*prometheus.Desc{
-		attached, matches, problems, enforcing, unconfirmed, info, accepted, rejected, classPackets, classBytes,
+		attached, matches, problems, enforcing, unconfirmed, info, accepted, rejected,
+		setEntries, setSize, classPackets, classBytes,
 	}
 	for _, description := range all {
 		out <- description
@@ -104,6 +107,10 @@ func collectDevice(status *deploy.Status, out chan<- prometheus.Metric) {
 	if current := status.Current; current != nil {
 		flag(enforcing, status.Attached && current.Enforces())
 		emit(info, prometheus.GaugeValue, 1, current.Source, current.Object, current.Mode.String())
+	}
+	for _, set := range status.Sets {
+		emit(setEntries, prometheus.GaugeValue, float64(set.Entries), set.Name)
+		emit(setSize, prometheus.GaugeValue, float64(set.Size), set.Name)
 	}
 	if counters := status.Counters; counters != nil {
 		emit(accepted, prometheus.CounterValue, float64(counters.Accepted))
