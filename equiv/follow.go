@@ -51,9 +51,22 @@ func (s *stepper) waitsAt(p position, guard *term.Term) bool {
 		return true
 	case p.rushing:
 		return false
+	case !s.inLoop(p.at) && s.leaderAsksNext(p, guard):
+		return true
 	default:
 		return s.readsAhead(p, guard) || s.checksFarAhead(p, guard) || s.loopsAhead(p, guard)
 	}
+}
+
+// leaderAsksNext reports whether the leader's own node makes the same test. A follower that went on would
+// stay ahead through a whole row of such tests, and each would multiply the states.
+func (s *stepper) leaderAsksNext(p position, guard *term.Term) bool {
+	leader := s.strategy.leader
+	opposite := s.terms.Not(guard)
+	return slices.ContainsFunc(s.layout.nodes[leader][p.at[leader]].Edges, func(edge ir.Edge) bool {
+		asked := p.facts.Simplify(s.machine.Value(edge.Guard))
+		return asked == guard || asked == opposite
+	})
 }
 
 // readsAhead reports whether guard tests a byte that the leader may still test.

@@ -72,6 +72,7 @@ type stepper struct {
 	halted bool
 
 	machine *symbolic.Machine
+	settled claim.Settled
 	// rootAt and root are the nodes and the registers with which the tree began. Only loops need them.
 	rootAt pair
 	root   []*term.Term
@@ -280,6 +281,9 @@ func (s *stepper) violations(p position, exits claim.Exits, yield func(claim.Goa
 		}
 	}
 	for _, goal := range s.goals(exits) {
+		if s.settled.IsTrue(goal.Holds, s.machine.Registers, s.machine.Value) {
+			continue
+		}
 		holds := facts.Simplify(s.machine.Value(goal.Holds))
 		if s.implies(facts, holds, words.Thorough) {
 			continue

@@ -82,6 +82,7 @@ func Lower(program *types.Program, options Options) (*ir.Automaton, error) {
 		l.propagate,
 		l.dropDeadAssigns, // constants leave more that nothing reads
 		l.refuseIdleLoops,
+		l.splitWideSelects,
 	}
 	for _, pass := range passes {
 		pass()

@@ -68,6 +68,9 @@ func (x *walker) branch(stmt *types.If) *point {
 }
 
 func (x *walker) transition(state *types.State) {
+	if len(state.Cases) > wideSelect {
+		x.cut() // only a node that assigns nothing can be split
+	}
 	keys := make([]term.Wide, len(state.Keys))
 	for i, key := range state.Keys {
 		keys[i] = x.eval(key)

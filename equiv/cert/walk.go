@@ -34,7 +34,8 @@ type walker struct {
 	// depth counts steps from the root. It makes each visit to a havoc a new symbol.
 	depth int
 	// now rewrites a term over the registers into one over their values at the root.
-	now term.Rewriter
+	now     term.Rewriter
+	settled claim.Settled
 }
 
 func newWalker(ctx context.Context, c *claim.Claim, states []state, solver smt.Solver) *walker {
@@ -174,10 +175,10 @@ func (w *walker) step(at [2]ir.NodeID, side claim.Side) error {
 func (w *walker) finish(exits claim.Exits) error {
 	excluded := w.terms.Not(w.now.Rewrite(w.claim.Assumption(exits)))
 	for _, goal := range w.claim.Goals(exits) {
-		holds := w.now.Rewrite(goal.Holds)
-		if holds.IsOnes() {
+		if w.settled.IsTrue(goal.Holds, w.registers, w.now.Rewrite) {
 			continue
 		}
+		holds := w.now.Rewrite(goal.Holds)
 		if err := w.prove(w.terms.Or(excluded, holds), "the "+goal.Kind.String()+" goal "+goal.Name+" can fail"); err != nil {
 			return err
 		}
