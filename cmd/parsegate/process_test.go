@@ -144,19 +144,6 @@ parser P(packet_in pkt, out headers_t hdr) {
 `, &headers, &states, count)
 }
 
-func BenchmarkTenfoldSpec(b *testing.B) {
-	parsegate, dir := buildBinary(b), b.TempDir()
-	for _, count := range []int{10, 100, 1000} {
-		spec := filepath.Join(dir, fmt.Sprintf("%d.p4", count))
-		if err := os.WriteFile(spec, chain(count), 0o666); err != nil {
-			b.Fatal(err)
-		}
-		parsegate.measure(b, fmt.Sprintf("parse/%d", count), []string{"parse", spec, "--hex", "00000000"})
-		parsegate.measure(b, fmt.Sprintf("check/%d", count), []string{"check", spec, spec})
-		parsegate.measure(b, fmt.Sprintf("build/%d", count), []string{"build", spec, "-o", filepath.Join(dir, "out.o"), "--export", "none"})
-	}
-}
-
 func BenchmarkTenfoldCapture(b *testing.B) {
 	parsegate, path := buildBinary(b), filepath.Join(b.TempDir(), "traffic.pcap")
 	frames := capturetest.Traffic(b, "flowkey", "common")

@@ -150,6 +150,8 @@ type lifter struct {
 	// kept lists, for each site, the locations whose regions must not be merged there.
 	kept  map[site][]location
 	steps int
+	// inWideRecord marks the cells of a record of more than wideRecordWords.
+	inWideRecord map[location]bool
 }
 
 // Lift builds the automaton of a program. Whatever it cannot model becomes an Unmodelled exit,

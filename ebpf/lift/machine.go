@@ -292,6 +292,9 @@ func (m *machine) factsFor(to site, known bounds) shape {
 				f.halves = [2]interval{known.of(m.b.Slice(v.bits, 0, 32)), known.of(m.b.Slice(v.bits, 32, 32))}
 			}
 		}
+		if m.inWideRecord[loc] && v.region == nil && v.opaque == 0 {
+			f = anyNumber
+		}
 		facts.set(loc, f)
 	}
 	for loc, f := range facts {

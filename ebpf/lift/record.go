@@ -55,6 +55,10 @@ func (m *machine) slotInCells(table *region, key []*term.Term) *region {
 	return nil
 }
 
+// wideRecordWords is the size from which nothing is remembered of the numbers in a record. Each block has its own
+// copy of the facts, so with them, lifting would take time in the square of a parser's size.
+const wideRecordWords = 64
+
 func (m *machine) startCells() {
 	for _, h := range m.mapHomes() {
 		slot := m.cellsOf(h)
@@ -69,7 +73,10 @@ func (m *machine) startCells() {
 	if m.record == nil {
 		return
 	}
-	for i, cell := range m.recordRegion().cells {
+	cells := m.recordRegion().cells
+	m.inWideRecord = map[location]bool{}
+	for i, cell := range cells {
+		m.inWideRecord[cell] = len(cells) > wideRecordWords
 		name := fmt.Sprintf("earlier record+%d", i*wordSize)
 		m.set(cell, number(m.unknown(name, meaning{kind: recordWord, offset: i * wordSize}, wordBits)))
 	}

@@ -25,6 +25,8 @@ func Deepest(ctx context.Context, arrival *mpls.Query, options Options) ([][]int
 	var table [][]int
 	// What arrives with fewer failures arrives with more, so each row starts from the one before.
 	for failures := range arrival.Failures() + 1 {
+		// A search gives one path, so it would take one for each router. The walk leaves it little but to confirm.
+		arrival.ArrivingAt(routers, failures).Walk(ctx, DepthCap, d.note)
 		for depth := range DepthCap + 1 {
 			if err := d.raise(ctx, failures, depth); err != nil {
 				return nil, err
@@ -59,8 +61,11 @@ func (d *depths) raise(ctx context.Context, failures, depth int) error {
 			return err
 		}
 		for _, hop := range answer.Trace.Hops {
-			router := d.arrival.Network().Link(hop.Link).To.Router
-			d.deepest[router] = min(max(d.deepest[router], len(hop.Stack)), DepthCap)
+			d.note(d.arrival.Network().Link(hop.Link).To.Router, len(hop.Stack))
 		}
 	}
+}
+
+func (d *depths) note(router mpls.RouterID, depth int) {
+	d.deepest[router] = min(max(d.deepest[router], depth), DepthCap)
 }

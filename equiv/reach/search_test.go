@@ -159,3 +159,24 @@ func TestAgainstExplicitSearch(t *testing.T) {
 	}
 	t.Logf("%d false alarms refined away", refined)
 }
+
+func TestWalkTakesOnlyPathsThatCanHappen(t *testing.T) {
+	const maxDepth = 5
+	deepest := 0
+	for seed := range *seeds {
+		arrivals := mpls.Arrivals{Entry: []string{".", "1 2", ". .+"}[seed/3%3], Failures: int(seed % 3)}
+		query := must(parse(t, newModel(seed).text()).Arrival(arrivals))
+		walked := map[mpls.RouterID]int{}
+		query.Walk(t.Context(), maxDepth, func(router mpls.RouterID, depth int) { walked[router] = max(walked[router], depth) })
+		for router, depth := range walked {
+			asked := query.ArrivingAt([]mpls.RouterID{router}, arrivals.Failures).EndingWith(mpls.AtLeast(depth))
+			if must(Search(t.Context(), asked, Options{})).Trace == nil {
+				t.Fatalf("%+v: no path brings %d labels to R%d\n%s", arrivals, depth, router, newModel(seed).text())
+			}
+			deepest = max(deepest, depth)
+		}
+	}
+	if deepest < maxDepth {
+		t.Errorf("no walk gets past %d labels", deepest)
+	}
+}

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/parsegate/parsegate"
+)
+
+// each joins the text for the numbers from 0 to count-1.
+func each(count int, text func(i int) string) string {
+	var all strings.Builder
+	for i := range count {
+		all.WriteString(text(i) + "\n")
+	}
+	return all.String()
+}
+
+// numbered is each with a format whose [1] is the number and whose [2] is the next.
+func numbered(count int, format string) string {
+	return each(count, func(i int) string { return fmt.Sprintf(format, i, i+1) })
+}
+
+// grownSpec has a first header with these fields after the addresses, and these further members and states.
+func grownSpec(fields, members, transition, states string) string {
+	return fmt.Sprintf(`#include <core.p4>
+header front_t { bit<96> addresses; %s }
+header word_t { bit<23> value; bit<1> last; bit<8> rest; }
+struct headers_t { front_t front; %s }
+parser P(packet_in pkt, out headers_t hdr) {
+state start { pkt.extract(hdr.front); transition %s }
+%s }`, fields, members, transition, states)
+}
+
+func blockList(count int, keyset func(address uint32, i int) string) string {
+	random := rand.New(rand.NewPCG(1, 2))
+	cases := each(count, func(i int) string { return keyset(random.Uint32(), i) + ": reject;" })
+	return grownSpec("bit<32> source;", "", "select(hdr.front.source) { "+cases+" default: accept; }", "")
+}
+
+// growthAxes are the ways in which specs get large. Each has the smaller of two sizes, a factor of ten apart.
+var growthAxes = []struct {
+	name string
+	size int
+	spec func(count int) string
+}{
+	{"cases", 2000, func(count int) string {
+		return blockList(count, func(address uint32, _ int) string { return fmt.Sprint(address) })
+	}},
+	{"masked", 200, func(count int) string {
+		return blockList(count, func(address uint32, i int) string {
+			return fmt.Sprintf("%d &&& %d", address, ^uint32(0)<<(i%4*4))
+		})
+	}},
+	{"optional", 16, func(count int) string {
+		states := numbered(count, "state s%[1]d { transition select(hdr.front.flags[%[1]d:%[1]d]) { 1: t%[1]d; 0: s%[2]d; } }\n"+
+			"state t%[1]d { pkt.extract(hdr.h%[1]d); transition s%[2]d; }")
+		return grownSpec(fmt.Sprintf("bit<%d> flags;", count), numbered(count, "word_t h%[1]d;"), "s0;",
+			states+fmt.Sprintf("state s%d { transition accept; }", count))
+	}},
+	{"alternatives", 100, func(count int) string {
+		return grownSpec("bit<16> kind;", numbered(count, "word_t h%[1]d;"),
+			"select(hdr.front.kind) { "+numbered(count, "7 * %[2]d: s%[1]d;")+" default: accept; }",
+			numbered(count, "state s%[1]d { pkt.extract(hdr.h%[1]d); transition accept; }"))
+	}},
+	{"stack", 80, func(count int) string {
+		return grownSpec("", fmt.Sprintf("word_t[%d] labels;", count), "label;",
+			"state label { pkt.extract(hdr.labels.next); transition select(hdr.labels.last.last) { 0: label; 1: accept; } }")
+	}},
+	{"chain", 100, func(count int) string { return string(chain(count)) }},
+}
+
+// The steps of a proof are the same on every machine, unlike its time.
+func TestProofsGrowWithTheSpec(t *testing.T) {
+	for _, axis := range growthAxes {
+		var steps [2]int
+		for i, count := range []int{axis.size / 2, 3 * axis.size / 2} {
+			spec, err := parsegate.LoadBytes("grown.p4", []byte(axis.spec(count)), parsegate.LoadOptions{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			built, err := parsegate.Build(t.Context(), spec, parsegate.BuildOptions{})
+			if err != nil || built.Outcome != parsegate.Holds {
+				t.Fatalf("%s, %d: %v, %+v", axis.name, count, err, built)
+			}
+			steps[i] = built.Stats.Steps
+		}
+		if steps[1] > 5*steps[0] {
+			t.Errorf("%s: three times the size takes %d steps, against %d", axis.name, steps[1], steps[0])
+		}
+	}
+}
+
+func BenchmarkTenfoldSpec(b *testing.B) {
+	parsegate, dir := buildBinary(b), b.TempDir()
+	for _, axis := range growthAxes {
+		for _, count := range []int{axis.size, 10 * axis.size} {
+			spec := filepath.Join(dir, "grown.p4")
+			if err := os.WriteFile(spec, []byte(axis.spec(count)), 0o666); err != nil {
+				b.Fatal(err)
+			}
+			name := fmt.Sprintf("/%s/%d", axis.name, count)
+			parsegate.measure(b, "check"+name, []string{"check", spec, spec})
+			parsegate.measure(b, "build"+name, []string{"build", spec, "-o", filepath.Join(dir, "out.o")})
+		}
+	}
+}
