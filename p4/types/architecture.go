@@ -51,6 +51,11 @@ func (c *checker) startMetadata(v value) {
 	if !isMetadata(v.typ) {
 		return
 	}
+	if isXSAMetadata(v.typ) {
+		c.setField(v.pos, v, "drop", 0)
+		c.setField(v.pos, v, "parser_error", 0)
+		return
+	}
 	switch pos := v.pos; v.typ.Name {
 	case v1Metadata:
 		for _, name := range v1StartsAtZero {
@@ -78,6 +83,9 @@ func (c *checker) afterControl(pos diag.Pos, index int) Expr {
 		case v1Egress:
 			return c.fieldIs(pos, standard, "egress_spec", v1DropPort)
 		}
+	}
+	if standard := c.metadata(v1Metadata); standard.ref != nil && isXSAMetadata(standard.typ) && index == 0 {
+		return c.fieldIs(pos, standard, "drop", 1) // on the way from match-action to the deparser
 	}
 	if index != len(line.controls)-1 {
 		return nil

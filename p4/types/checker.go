@@ -45,6 +45,7 @@ type checker struct {
 	startup        []Stmt
 	instances      map[*symbol]*instance // top-level instances, made at their first use
 	valueSets      []*ValueSet
+	deposits       []deposit
 	declaredStates []*State
 	// metadataRead holds, by name, those of Tofino's headers that the parser reads from the packet.
 	metadataRead map[string]*Type

@@ -19,6 +19,10 @@ func (c *checker) startExtern(pos diag.Pos, o *instance) {
 	}
 	o.state = c.variable(pos, o.name, t).ref
 	c.startup = append(c.startup, &Assign{at{pos}, o.state, small(pos, t, 0)})
+	if o.typ.Name == "Checksum" && len(o.args) == 0 {
+		o.isSwapped = c.variable(pos, "$swapped", boolType).ref
+		c.startup = append(c.startup, &Assign{at{pos}, o.isSwapped, truth(pos, false)})
+	}
 }
 
 func isMember(v value, name string) bool {
@@ -30,21 +34,28 @@ func (c *checker) restart(o *instance) {
 	if o.state != nil {
 		c.emitAssign(o.state.Pos(), o.state, small(o.state.Pos(), o.state.Type(), 0))
 	}
+	if o.isSwapped != nil {
+		c.emitAssign(o.state.Pos(), o.isSwapped, truth(o.state.Pos(), false))
+	}
 }
 
 func (c *checker) checksumMethod(call invocation, o *instance) value {
 	pos, sum := call.pos, moved(o.state, call.pos)
-	tofino := o.typ.Name == "Checksum" && len(o.args) == 0
+	tofino := o.isSwapped != nil
 	switch name := call.name; {
 	case name == "clear":
 		c.emitAssign(pos, sum, small(pos, bit16, 0))
+	case (name == "add" || name == "subtract") && tofino && call.takes(anyKind):
+		c.accumulateBytes(byteSum{sum, o.isSwapped}, call.args[0], name == "subtract")
+	case name == "subtract_all_and_deposit" && tofino && call.takes(Bits):
+		c.startDeposit(call, byteSum{sum, o.isSwapped})
 	case (name == "add" || name == "subtract" || name == "update" && !tofino) && call.takes(anyKind):
 		c.accumulate(sum, call.args[0], name == "subtract")
 	case name == "set_state" && call.takes(Bits):
 		c.emitAssign(pos, sum, c.read(c.convert(call.args[0], bit16)))
 	case name == "get_state":
 		return scalar(c.once(sum))
-	case name == "get" && call.takes(anyKind): // Checksum16 keeps nothing between calls
+	case name == "get" && call.takes(anyKind) && !isWritten(call.params[0]): // Checksum16 keeps nothing between calls
 		c.emitAssign(pos, sum, small(pos, bit16, 0))
 		c.accumulate(sum, call.args[0], false)
 		return scalar(c.once(not(sum)))
@@ -53,7 +64,7 @@ func (c *checker) checksumMethod(call invocation, o *instance) value {
 	case name == "verify" && tofino:
 		// Tofino's result is an error flag: true unless the complemented sum is zero.
 		return scalar(c.once(binary(pos, Ne, not(sum), small(pos, bit16, 0))))
-	default: // on Tofino, get and subtract_all_and_deposit take in the rest of the packet
+	default: // Tofino's get goes on changing whatever its result was assigned to
 		return c.refuseExtern(call, o.typ.Name+"."+name)
 	}
 	return nothing(pos)

@@ -17,6 +17,8 @@ type instance struct {
 	locals map[syntax.Decl]value
 	// state is the running sum of a checksum, or the value of a parser counter.
 	state Ref
+	// isSwapped belongs to Tofino's checksum; see byteSum.
+	isSwapped Ref
 }
 
 func (o *instance) value(pos diag.Pos) value { return value{typ: o.typ, pos: pos, object: o} }

@@ -33,6 +33,8 @@ func (c *checker) program(chosen candidate) *Program {
 	if p.preamble != nil {
 		c.readPreamble(p, p.preamble)
 	}
+	c.followDeposits(p)
+	c.countParsedBytes(p)
 	c.catchRejects(p.Start)
 	p.States = reachableStates(p.Start)
 	isReachable := func(s *State) bool { return s.Index < len(p.States) && p.States[s.Index] == s }

@@ -89,6 +89,18 @@ var MeaningCases = []MeaningCase{
 		"0001", "m.wide=ddf2220d"},
 	{"Tofino's checksum flags an error", tna, "Checksum() ck;", "ck.add({16w0xddf2, 16w0x220d}); m.a[0:0] = (bit)ck.verify(); ck.add(16w1); m.f = ck.verify();",
 		"", "m.a=0 m.f=1"},
+	// 12 3456 78 are the words 1234 and 5678.
+	{"Tofino's checksum goes on in the middle of a word", tna, "Checksum() ck;",
+		"ck.add(8w0x12); ck.add(16w0x3456); ck.subtract_all_and_deposit(m.wide[31:16]); ck.add(8w0x78); " +
+			"ck.subtract_all_and_deposit(m.wide[15:0]);", "", "m.wide=683468ac"},
+	// The words are 1000, 0102, 0304 and 0500, and the complement of their sum is e6f9.
+	{"a residual loses the headers that follow", tna, "Checksum() ck;",
+		"pkt.extract(hdr.h); ck.subtract(hdr.h); ck.subtract_all_and_deposit(m.wide[15:0]); ck.add(16w7); " +
+			"pkt.extract(hdr.s.next); pkt.extract(hdr.g); pkt.extract(hdr.u.h);", "10000102030405", "m.wide=e6f9"},
+	{"a residual is left alone on other paths", tna, "Checksum() ck;",
+		"pkt.extract(hdr.h); if (hdr.h.first == 1) { ck.subtract_all_and_deposit(m.wide[15:0]); } pkt.extract(hdr.g);",
+		"00001234", "m.wide=0"},
+	{"PNA 0.7 chooses by a bool", "#include <tc/pna.p4>", "", "m.a = SelectByDirection(false, 8w1, 8w2);", "", "m.a=2"},
 	{"Tofino's counter and port metadata", tna, "ParserCounter() n;",
 		"hdr.h = port_metadata_unpack<H>(pkt); n.set(hdr.h.first, 0xff, 4, 1, 1); n.decrement(4); m.f = n.is_zero(); pkt.extract(hdr.g);",
 		"70000000000000000102", "m.f=1 hdr.g.first=1"},

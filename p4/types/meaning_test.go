@@ -73,8 +73,29 @@ func TestMeaning(t *testing.T) {
 	}
 }
 
+func TestParsedBytesFollowTheParser(t *testing.T) {
+	facts, err := run(t, `#include <xsa.p4>
+		header H { bit<8> size; } header V { bit<8> first; varbit<32> rest; }
+		parser P(packet_in p, out H h, out V v, out bit<48> seen, inout standard_metadata_t s) {
+			state start {
+				seen[47:32] = s.parsed_bytes;
+				p.extract(h);
+				seen[31:16] = s.parsed_bytes;
+				p.extract(v, (bit<32>)h.size);
+				p.advance(8);
+				seen[15:0] = s.parsed_bytes;
+				transition accept;
+			}
+		}`, "1000000000")
+	if err != nil || !slices.Contains(facts, "seen=10005") {
+		t.Errorf("got %v, %v", facts, err)
+	}
+}
+
 func TestUnknownExternsGetNoMeaning(t *testing.T) {
 	for _, source := range []string{
+		types.InState("#include <xsa.p4>", "InternetChecksum() ck;", "ck.get(m.wide[15:0]);"),
+		types.InState("#include <tna.p4>", "Checksum() ck;", "ck.subtract_all_and_deposit(m.wide[15:0]); pkt.advance(0);"),
 		types.InState("extern bit<8> f();", "", "m.a = f();"),
 		types.InState("extern InternetChecksum { InternetChecksum(); bit<16> get(); }", "InternetChecksum() ck;", "ck.get();"),
 		types.InState("#include <psa.p4>", "Checksum<bit<16>>(PSA_HashAlgorithm_t.CRC16) ck;", "ck.get();"),

@@ -1,0 +1,2 @@
+#define PARSEGATE_PNA_0_7
+#include <pna.p4>
