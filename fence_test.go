@@ -21,7 +21,7 @@ var trustedBase = []string{
 	"ebpf/object", "ebpf/lift", "ebpf/lift/helper", "hw/tcam",
 	"equiv/ir", "equiv/ir/source", "equiv/ir/term",
 	"equiv/claim", "equiv/claim/tags", "equiv/cert", "equiv/summary",
-	"internal/smt", "internal/smt/words", "internal/smt/sat", "internal/smt/cdcl", "internal/smt/z3", "internal/smt/smtlib",
+	"internal/smt", "internal/smt/step", "internal/smt/blast", "internal/smt/z3", "internal/smt/smtlib",
 	"internal/digraph", "internal/diag", "internal/option",
 }
 
@@ -31,7 +31,7 @@ var (
 	reachBase   = []string{
 		"equiv/claim/stacks", "equiv/reach/mpls", "equiv/reach/pushdown",
 		"equiv/reach/internal/jsondoc", "equiv/reach/internal/stateset",
-		"equiv/internal/symbolic", "internal/frame",
+		"internal/frame",
 	}
 )
 

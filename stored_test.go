@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/parsegate/parsegate"
+	"github.com/parsegate/parsegate/equiv"
 	"github.com/parsegate/parsegate/equiv/cert"
 	"github.com/parsegate/parsegate/equiv/check"
 	"github.com/parsegate/parsegate/equiv/claim"
@@ -76,6 +77,35 @@ func TestFormatOneIsProvenAfreshOnlyIfBound(t *testing.T) {
 	wantAnswer(t, nil, err, "error: other contents")
 }
 
+// Steps speak of terms alone, so they settle the same obligations however the registers are numbered.
+func TestStepsSurviveRenumbering(t *testing.T) {
+	for _, name := range []string{"v2/specs.cert", "v2/compiled.cert", "v2/clang.cert"} {
+		s := openStored(t, name)
+		statement, err := claim.State(s.left.Input(), s.right.Input(), s.options)
+		if err != nil {
+			t.Fatal(err)
+		}
+		before, withSteps, err := equiv.Recheck(cert.Embedded).Verify(t.Context(), statement, s.certificate)
+		if err != nil {
+			t.Fatal(err)
+		}
+		after, err := cert.Verify(t.Context(), renumberStatement(statement), withSteps, cert.Embedded)
+		if err != nil || after.Tally() != before.Tally() {
+			t.Errorf("%s: by %v at first, and then by %v, with the error %v", name, before.Tally(), after.Tally(), err)
+		}
+	}
+}
+
+func renumberStatement(statement *claim.Statement) *claim.Statement {
+	return claim.Compose(func() (*claim.Claim, error) {
+		c, err := statement.Claim()
+		if err != nil {
+			return nil, err
+		}
+		return renumberClaim(c, rand.New(rand.NewPCG(1, 2)))
+	})
+}
+
 // A later release may walk its graphs in another order. Format 2 must then verify as it is, and
 // format 1 by a new search.
 func TestStoredCertificatesSurviveRenumbering(t *testing.T) {
@@ -93,13 +123,7 @@ func TestStoredCertificatesSurviveRenumbering(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			renumbered := claim.Compose(func() (*claim.Claim, error) {
-				c, err := statement.Claim()
-				if err != nil {
-					return nil, err
-				}
-				return renumberClaim(c, rand.New(rand.NewPCG(1, 2)))
-			})
+			renumbered := renumberStatement(statement)
 			found, err := check.Reprove(t.Context(), renumbered, s.certificate, cert.Embedded)
 			if err != nil || !found.Proof.Proves(renumbered) {
 				t.Fatal(err)

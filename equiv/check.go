@@ -13,14 +13,21 @@ import (
 	"github.com/parsegate/parsegate/equiv/ir"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/smt"
+	"github.com/parsegate/parsegate/internal/smt/explain"
 	"github.com/parsegate/parsegate/internal/smt/sat"
+	"github.com/parsegate/parsegate/internal/smt/words"
 )
 
 // ErrVacuous is the error for a claim that would hold only because it covers no packet.
 var ErrVacuous = errors.New("no packet meets the assumption, so it would prove anything")
 
-// Embedded returns the solver that needs no cgo: word-level reasoning in front of a bit-blaster.
-func Embedded(b *term.Builder) smt.Solver { return cert.Embedded.New(b) }
+// Embedded returns the search's solver that needs no cgo: word-level reasoning in front of a bit-blaster.
+func Embedded(b *term.Builder) smt.Solver { return words.New(b, sat.New(b)) }
+
+// Recheck verifies certificates with a solver, and writes the steps that they lack.
+func Recheck(solver cert.Solver) cert.Recheck {
+	return cert.Recheck{Solver: solver, Write: explain.Steps}
+}
 
 // Searcher starts the solver that the search turns to. It is not the one that re-checks, if this
 // build has two.
@@ -48,7 +55,7 @@ func Check(ctx context.Context, statement *claim.Statement, options Options) (*R
 		return nil, err
 	}
 	result.Claim, result.Stats = c, p.stats
-	result.SearchSolver, result.RecheckSolver = p.backend.Name(), options.Rechecker.New(c.Terms).Name()
+	result.SearchSolver, result.RecheckSolver = p.backend.Name(), options.Rechecker.Name()
 	return result, nil
 }
 
@@ -183,7 +190,7 @@ func (p *problem) prove(
 		return &Result{Reason: err.Error()}, nil
 	}
 	p.report("re-checking")
-	proof, err := cert.Verify(p.ctx, statement, certificate, rechecker)
+	proof, certificate, err := Recheck(rechecker).Verify(p.ctx, statement, certificate)
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/internal/smt"
-	"github.com/parsegate/parsegate/internal/smt/sat"
+	"github.com/parsegate/parsegate/internal/smt/blast"
 )
 
 // The search for an endless run only makes for a better message, so it gives up early. A loop that
@@ -36,7 +36,7 @@ func (l *lowering) refuseIdleLoops() {
 	l.findLive((*node).guards)
 	ctx, cancel := context.WithTimeout(context.Background(), maxLoopTime)
 	defer cancel()
-	solver, queries := sat.New(l.terms), 0
+	solver, queries := blast.Solver{}, 0
 	// Trails are taken in the order of A*: by the length at which they could first reach a loop.
 	estimate := func(t *trail) int { return t.length + distance[t.at] }
 	open := []*trail{{at: ir.Start, condition: l.terms.Bool(true)}}

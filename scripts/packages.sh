@@ -21,6 +21,7 @@ missing() {
 	have ip || echo iproute2
 	have xdp-loader || echo xdp-tools
 	have cvc5 || echo cvc5
+	have z3 || echo z3
 	have patch || echo patch
 	have ethtool || echo ethtool
 	have qemu-system-x86_64 || echo qemu-system-x86

@@ -171,7 +171,11 @@ func (s *statusJob) printStatus(c *console, status *deploy.Status) {
 
 func printDetails(c *console, status *deploy.Status) {
 	current := status.Current
-	c.row("proof", "against %s, re-checked by %s", cmp.Or(current.Reference, current.Source), current.Solver)
+	checker := current.Solver
+	if current.Obligations.Solver != "" {
+		checker = current.Obligations.String()
+	}
+	c.row("proof", "against %s, re-checked by %s", cmp.Or(current.Reference, current.Source), checker)
 	for _, list := range []struct {
 		label string
 		lines []string

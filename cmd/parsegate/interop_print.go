@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/parsegate/parsegate"
+	"github.com/parsegate/parsegate/equiv/cert"
 	"github.com/parsegate/parsegate/equiv/interop"
 	"github.com/parsegate/parsegate/internal/diag"
 )
@@ -20,6 +21,7 @@ type interopJSON struct {
 	NotCompared []string      `json:"not_compared,omitempty"`
 	Notes       []string      `json:"notes,omitempty"`
 	Solver      string        `json:"recheck_solver,omitempty"`
+	Obligations cert.Tally    `json:"obligations,omitzero"`
 }
 
 type findingJSON struct {
@@ -51,6 +53,7 @@ func newInteropJSON(r *parsegate.InteropResult) interopJSON {
 		NotCompared: r.NotCompared,
 		Notes:       r.Notes,
 		Solver:      r.Solver,
+		Obligations: r.Obligations,
 	}
 	for _, f := range r.Findings {
 		entry := findingJSON{
@@ -103,7 +106,7 @@ func printInterop(c *console, names []string, r *parsegate.InteropResult) {
 	printRows(c, "not compared", r.NotCompared...)
 	printRows(c, "note", r.Notes...)
 	if r.Outcome == parsegate.Holds {
-		printRows(c, "re-checked by", r.Solver)
+		printRows(c, "re-checked by", r.Obligations.String())
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/ir/term"
+	"github.com/parsegate/parsegate/internal/smt/step"
 )
 
 // Version is the format of certificates that this release writes. It reads all from 1 on.
@@ -37,10 +38,19 @@ type Certificate struct {
 	States     []State `json:"states,omitempty"`
 	// Summary takes the place of Start and States, and of Registers.
 	Summary *Summary `json:"summary,omitempty"`
+	// Reasons settle the obligations that the rest gives rise to. Those that they leave out are bit-blasted.
+	Reasons []Reasons `json:"reasons,omitempty"`
 	// Example shows that the claim covers some packet.
 	Example *Example `json:"example,omitempty"`
 	// Parts take the place of all from Registers on, for two objects. There is one for each pair of programs.
 	Parts []*Certificate `json:"parts,omitempty"`
+}
+
+// Reasons are steps over a table of terms of their own, whose registers go by these names.
+type Reasons struct {
+	Registers [2][]string  `json:"registers,omitzero"`
+	Terms     []term.Entry `json:"terms"`
+	Steps     []step.Step  `json:"steps"`
 }
 
 // State is a set of configurations: those whose registers meet Equations and Facts. Its terms speak

@@ -16,7 +16,7 @@ type state struct {
 	facts     []*term.Term
 	measure   []*term.Term
 	tree      []Move
-	steps     []step
+	steps     []lemma
 
 	// nodes is where the state lies. It is set by the first leaf that reaches it.
 	nodes   [2]ir.NodeID
@@ -28,8 +28,8 @@ type equation struct {
 	value    *term.Term
 }
 
-// step is a Lemma before a move.
-type step struct {
+// lemma is a Lemma before a move.
+type lemma struct {
 	move       int
 	conditions []*term.Term
 }
@@ -46,6 +46,11 @@ type loader struct {
 // load gives the state from which both sides start, and the certificate's own.
 func load(c *claim.Claim, certificate *Certificate) (start *state, states []state, err error) {
 	l := &loader{claim: c, registers: resolveRegisters(c, certificate)}
+	// A havoc in a state would tie together choices that must be independent.
+	havoc := slices.IndexFunc(certificate.Terms, func(entry term.Entry) bool { return entry.Op == term.OpHavoc })
+	if havoc >= 0 {
+		return nil, nil, refuse("term %d does not fit these parsers", havoc)
+	}
 	if err := l.loadTerms(certificate.Terms); err != nil {
 		return nil, nil, err
 	}
@@ -77,8 +82,7 @@ func (l *loader) loadTerms(stored []term.Entry) (err error) {
 		if entry.Op == term.OpReg {
 			entries[i].Value = uint64(l.register(entry.Value, entry.Low, entry.Width))
 		}
-		// A havoc in a state would tie together choices that must be independent.
-		if l.misfit || entry.Op == term.OpHavoc {
+		if l.misfit {
 			return refuse("term %d does not fit these parsers", i)
 		}
 	}
@@ -101,7 +105,7 @@ func (l *loader) state(name string, stored State) (*state, error) {
 		if s.Rule != Lemma {
 			return nil, refuse("%s has a step by the rule %.40q, which this parsegate does not know", name, s.Rule)
 		}
-		loaded.steps = append(loaded.steps, step{s.Move, l.termsOfWidth(s.Terms, 1)})
+		loaded.steps = append(loaded.steps, lemma{s.Move, l.termsOfWidth(s.Terms, 1)})
 	}
 	if l.misfit {
 		return nil, refuse("%s does not fit these parsers", name)

@@ -71,13 +71,20 @@ func resolveRegisters(c *claim.Claim, certificate *Certificate) (numbers []int) 
 		}
 		return numbers
 	}
+	return resolveNames(c, certificate.Registers)
+}
+
+func resolveNames(c *claim.Claim, stored [2][]string) (numbers []int) {
+	if len(stored[claim.Left])+len(stored[claim.Right]) == 0 {
+		return nil
+	}
 	first := 0
 	for side, names := range registerNames(c) {
 		numberOf := make(map[string]int, len(names))
 		for reg, name := range names {
 			numberOf[name] = first + reg
 		}
-		for _, name := range certificate.Registers[side] {
+		for _, name := range stored[side] {
 			number, found := numberOf[name]
 			if !found {
 				number = noRegister

@@ -6,7 +6,7 @@ import "github.com/parsegate/parsegate/equiv/claim"
 // a nil or zero Proof proves nothing.
 type Proof struct {
 	statement *claim.Statement
-	solver    string
+	tally     Tally
 }
 
 // Statement gives what was proven, or nil.
@@ -35,8 +35,16 @@ func (p *Proof) Object() []byte {
 	return nil
 }
 
-// Solver names the solver that confirmed the obligations.
-func (p *Proof) Solver() string { return p.solver }
+// Tally says what settled the proof's obligations.
+func (p *Proof) Tally() Tally {
+	if p == nil {
+		return Tally{}
+	}
+	return p.tally
+}
+
+// Solver names the solver that had the obligations which steps alone did not settle.
+func (p *Proof) Solver() string { return p.Tally().Solver }
 
 // Outcome says what a check established.
 type Outcome int

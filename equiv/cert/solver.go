@@ -8,8 +8,7 @@ import (
 	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/internal/option"
 	"github.com/parsegate/parsegate/internal/smt"
-	"github.com/parsegate/parsegate/internal/smt/sat"
-	"github.com/parsegate/parsegate/internal/smt/words"
+	"github.com/parsegate/parsegate/internal/smt/blast"
 	"github.com/parsegate/parsegate/internal/smt/z3"
 )
 
@@ -18,8 +17,8 @@ import (
 type Solver int
 
 const (
-	Embedded Solver = iota // in every build
-	Z3                     // in a build with the tag z3
+	Embedded Solver = iota // in every build: the certificate's steps, and the checker's bit-blaster with gini
+	Z3                     // in a build with the tag z3: it answers every obligation
 )
 
 var solverNames = []string{"embedded", "z3"}
@@ -33,6 +32,9 @@ func Solvers() []Solver {
 }
 
 func (s Solver) String() string { return solverNames[s] }
+
+// Name gives that of the program behind it, for results.
+func (s Solver) Name() string { return [...]string{"gini", "z3"}[s] }
 
 // MarshalText gives the solver's name.
 func (s Solver) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
@@ -61,13 +63,5 @@ func (s Solver) New(b *term.Builder) smt.Solver {
 	if s == Z3 {
 		return z3.New(b)
 	}
-	return words.New(b, sat.New(b))
-}
-
-// newFor is New for the obligations of a certificate. Those of a summary are about whole programs.
-func (s Solver) newFor(b *term.Builder, certificate *Certificate) smt.Solver {
-	if s == Embedded && certificate.Summary != nil {
-		return sat.NewLazy(b)
-	}
-	return s.New(b)
+	return blast.Solver{}
 }

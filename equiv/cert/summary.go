@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/equiv/summary"
-	"github.com/parsegate/parsegate/internal/smt"
 )
 
 // Summary is a proof without states: each side runs once, along all its paths together, as
@@ -25,10 +23,9 @@ const (
 	Unreachable Rule = "unreachable"
 )
 
-// summaryChecker is a summary.Guide that advises as a certificate says, and asks a solver about each obligation.
+// summaryChecker is a summary.Guide that advises as a certificate says, and notes each obligation.
 type summaryChecker struct {
-	ctx    context.Context
-	solver smt.Solver
+	*agenda
 	// unreachable and lemmas are by the number of a visit.
 	unreachable map[int]bool
 	lemmas      map[int][]*summary.Lemma
@@ -36,7 +33,9 @@ type summaryChecker struct {
 	offered map[*term.Term]*summary.Lemma
 }
 
-func checkSummary(ctx context.Context, c *claim.Claim, certificate *Certificate, solver smt.Solver) error {
+func walkSummary(a *agenda, certificate *Certificate) error {
+	c := a.claim
+	a.obligations.AreVast = true
 	// Steps are proven for all values of their symbols, so any symbol may occur in them.
 	terms, err := c.Terms.Load(certificate.Terms)
 	if err != nil {
@@ -44,8 +43,7 @@ func checkSummary(ctx context.Context, c *claim.Claim, certificate *Certificate,
 	}
 	l := &loader{claim: c, terms: terms}
 	checker := &summaryChecker{
-		ctx:         ctx,
-		solver:      solver,
+		agenda:      a,
 		unreachable: map[int]bool{},
 		lemmas:      map[int][]*summary.Lemma{},
 		offered:     map[*term.Term]*summary.Lemma{},
@@ -90,12 +88,6 @@ func (s *summaryChecker) Advise(_ *summary.Visit, computed *term.Term) *summary.
 }
 
 func (s *summaryChecker) Discharge(obligation summary.Obligation) error {
-	switch answer, _, err := s.solver.Check(s.ctx, obligation.Conditions); answer {
-	case smt.Unsat:
-		return nil
-	case smt.Sat:
-		return refuse("%s", obligation.Failure)
-	default:
-		return undecided(err)
-	}
+	s.add(obligation.Conditions, failure{what: obligation.Failure})
+	return nil
 }

@@ -7,10 +7,7 @@ import (
 	"slices"
 
 	"github.com/parsegate/parsegate/equiv/claim"
-	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/diag"
-	"github.com/parsegate/parsegate/internal/smt"
-	"github.com/parsegate/parsegate/internal/smt/smtlib"
 )
 
 // RefusedError says that a certificate does not prove the claim, which may still be true.
@@ -28,8 +25,9 @@ func refuse(format string, args ...any) *RefusedError {
 	return &RefusedError{Reason: fmt.Sprintf(format, args...)}
 }
 
-// Verify checks that a certificate proves a statement, asking a solver about each leaf. The error is
-// a *RefusedError if it does not, or a *diag.LimitError if the solver could not tell.
+// Verify checks that a certificate proves a statement. Each leaf gives obligations, which the certificate's steps
+// settle, or else the solver. The error is a *RefusedError if it does not, or a *diag.LimitError if the solver
+// could not tell.
 //
 // The argument is an induction. The start tree and each state's tree cover every edge of each
 // node that they step through, and each leaf is impossible, meets the claim, or lies in another
@@ -39,72 +37,87 @@ func refuse(format string, args ...any) *RefusedError {
 // A claim that covers no packet is true, but says nothing. So the certificate must also show one
 // that is covered.
 func Verify(ctx context.Context, statement *claim.Statement, certificate *Certificate, solver Solver) (*Proof, error) {
-	if err := solver.Available(); err != nil {
-		return nil, err
-	}
-	return verify(ctx, statement, certificate, solver.newFor)
+	proof, _, err := Recheck{Solver: solver}.Verify(ctx, statement, certificate)
+	return proof, err
 }
 
-// VerifyAndRecord is Verify that also gives each obligation that it came to, as a script for any other solver.
-func VerifyAndRecord(
-	ctx context.Context, statement *claim.Statement, certificate *Certificate, solver Solver,
-) (proof *Proof, scripts [][]byte, err error) {
-	if err := solver.Available(); err != nil {
+// Recheck says how to verify a certificate. The zero value works.
+type Recheck struct {
+	Solver Solver
+	// Write, if set, is asked for steps for the obligations that the certificate has none for.
+	Write Writer
+	// Record, if set, gets each obligation as a script for any other solver.
+	Record func(script []byte)
+}
+
+// Verify is the function of that name. It also gives the certificate with the steps that were written for it, which
+// is the very same one if there are none.
+func (r Recheck) Verify(
+	ctx context.Context, statement *claim.Statement, certificate *Certificate,
+) (*Proof, *Certificate, error) {
+	if err := r.Solver.Available(); err != nil {
 		return nil, nil, err
 	}
-	var recorders []*smtlib.Recorder
-	proof, err = verify(ctx, statement, certificate, func(b *term.Builder, own *Certificate) smt.Solver {
-		recorder := smtlib.New(solver.newFor(b, own))
-		recorders = append(recorders, recorder)
-		return recorder
-	})
-	for _, recorder := range recorders {
-		scripts = append(scripts, recorder.Scripts...)
+	if statement.IsConjecture() {
+		return nil, nil, refuse("a conjecture cannot be proven")
 	}
-	return proof, scripts, err
+	if statement.Whole() == nil {
+		return r.verifyPart(ctx, statement, certificate)
+	}
+	completed := *certificate
+	completed.Parts = nil
+	proof, err := verifyWhole(statement, certificate, func(part *claim.Statement, own *Certificate) (*Proof, error) {
+		proof, own, err := r.Verify(ctx, part, own)
+		completed.Parts = append(completed.Parts, own)
+		return proof, err
+	})
+	if slices.Equal(completed.Parts, certificate.Parts) {
+		return proof, certificate, err
+	}
+	return proof, &completed, err
 }
 
-func verify(
+func (r Recheck) verifyPart(
 	ctx context.Context, statement *claim.Statement, certificate *Certificate,
-	newSolver func(*term.Builder, *Certificate) smt.Solver,
-) (*Proof, error) {
-	if statement.IsConjecture() {
-		return nil, refuse("a conjecture cannot be proven")
-	}
-	if statement.Whole() != nil {
-		return verifyWhole(statement, certificate, func(part *claim.Statement, own *Certificate) (*Proof, error) {
-			return verify(ctx, part, own, newSolver)
-		})
-	}
+) (*Proof, *Certificate, error) {
 	// This copy of the claim is ours alone.
 	c, err := statement.Claim()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	names := [2]string{c.Automata[claim.Left].Name, c.Automata[claim.Right].Name}
 	if err := checkBinding(certificate, Digests(c), names, c.Options); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	check := checkStates
+	a := &agenda{Recheck: r, ctx: ctx, claim: c, tally: Tally{Solver: r.Solver.Name()}}
+	a.obligations.Terms = c.Terms
+	walk := walkStates
 	if certificate.Summary != nil {
-		check = checkSummary
+		walk = walkSummary
 	}
-	solver := newSolver(c.Terms, certificate)
-	if err := check(ctx, c, certificate, solver); err != nil {
-		return nil, err
+	if err := walk(a, certificate); err != nil {
+		return nil, nil, err
+	}
+	reasons, err := a.settle(certificate.Reasons)
+	if err != nil {
+		return nil, nil, err
 	}
 	if err := CheckExample(c, certificate.Example); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return &Proof{statement: statement, solver: solver.Name()}, nil
+	if len(reasons) > len(certificate.Reasons) {
+		completed := *certificate
+		completed.Reasons, certificate = reasons, &completed
+	}
+	return &Proof{statement: statement, tally: a.tally}, certificate, nil
 }
 
-func checkStates(ctx context.Context, c *claim.Claim, certificate *Certificate, solver smt.Solver) error {
-	start, states, err := load(c, certificate)
+func walkStates(a *agenda, certificate *Certificate) error {
+	start, states, err := load(a.claim, certificate)
 	if err != nil {
 		return err
 	}
-	return newWalker(ctx, c, states, solver).checkFrom(start)
+	return newWalker(a, states).checkFrom(start)
 }
 
 // checkBinding refuses a certificate for other files than those with these digests and names, or for other terms.

@@ -2,7 +2,6 @@ package cert_test
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -12,9 +11,6 @@ import (
 	"github.com/parsegate/parsegate/equiv/cert"
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/ir/term"
-	"github.com/parsegate/parsegate/internal/diag"
-	"github.com/parsegate/parsegate/internal/smt"
-	"github.com/parsegate/parsegate/internal/smt/sat"
 )
 
 const (
@@ -90,13 +86,6 @@ func wantRefusal(t *testing.T, what string, err error, reason string) {
 	t.Helper()
 	if refused := new(cert.RefusedError); !errors.As(err, &refused) || !strings.Contains(refused.Reason, reason) {
 		t.Errorf("%s: got %v, want a refusal that says %q", what, err, reason)
-	}
-}
-
-func TestAcceptsOnTheBitBlasterAlone(t *testing.T) {
-	c := statementOf(t, early, late)
-	if proof, err := cert.VerifyWith(t.Context(), c, read(t, stored(t)), func(b *term.Builder) smt.Solver { return sat.New(b) }); err != nil || proof.Object() != nil {
-		t.Errorf("got %v, %v", proof, err)
 	}
 }
 
@@ -216,20 +205,6 @@ func TestDigestsAreNotTheProof(t *testing.T) {
 		c, certificate := statementOf(t, early, other), read(t, text)
 		certificate.Inputs = cert.Digests(claimOf(t, c))
 		wantRefusal(t, "relabelled", verify(t, c, certificate), "in state")
-	}
-}
-
-type undecidedSolver struct{ smt.Solver }
-
-func (undecidedSolver) Check(context.Context, []*term.Term) (smt.Answer, smt.Model, error) {
-	return smt.Unknown, nil, errors.New("too hard")
-}
-
-func TestUnknownIsNoProof(t *testing.T) {
-	proof, err := cert.VerifyWith(t.Context(), statementOf(t, early, late), read(t, stored(t)),
-		func(*term.Builder) smt.Solver { return undecidedSolver{} })
-	if limit := new(diag.LimitError); proof != nil || !errors.As(err, &limit) {
-		t.Errorf("got %v, %v", proof, err)
 	}
 }
 

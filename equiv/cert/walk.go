@@ -7,7 +7,6 @@ import (
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/ir"
 	"github.com/parsegate/parsegate/equiv/ir/term"
-	"github.com/parsegate/parsegate/internal/smt"
 )
 
 // maxDepth keeps a hostile tree or measure from exhausting the stack. Real trees are a few hundred deep.
@@ -15,18 +14,17 @@ const maxDepth = 1 << 16
 
 // walker runs both automata symbolically along one tree at a time.
 type walker struct {
-	ctx    context.Context
+	agenda *agenda
 	claim  *claim.Claim
 	terms  *term.Builder
 	states []state
-	solver smt.Solver
 
 	// pending are the states that a leaf has led to, and whose own trees are yet to be walked.
 	pending []*state
 	// current is the state being checked. next indexes its tree, and steps are those still to come.
 	current *state
 	next    int
-	steps   []step
+	steps   []lemma
 
 	// registers and path are in terms of the registers at the tree's root.
 	registers []*term.Term
@@ -38,8 +36,9 @@ type walker struct {
 	settled claim.Settled
 }
 
-func newWalker(ctx context.Context, c *claim.Claim, states []state, solver smt.Solver) *walker {
-	w := &walker{ctx: ctx, claim: c, terms: c.Terms, states: states, solver: solver, registers: make([]*term.Term, len(c.Registers))}
+func newWalker(a *agenda, states []state) *walker {
+	c := a.claim
+	w := &walker{agenda: a, claim: c, terms: c.Terms, states: states, registers: make([]*term.Term, len(c.Registers))}
 	w.now = term.Rewriter{Terms: c.Terms, Symbol: func(symbol *term.Term) *term.Term {
 		switch symbol.Op {
 		case term.OpReg:
@@ -91,9 +90,7 @@ func (w *walker) walk(at [2]ir.NodeID) error {
 		return refuse("the tree of %s does not cover every edge", w.current.name)
 	}
 	w.now.Reset()
-	if err := w.takeSteps(); err != nil {
-		return err
-	}
+	w.takeSteps()
 	move := w.current.tree[w.next]
 	w.next++
 	exits := w.claim.Exits(at)
@@ -103,30 +100,32 @@ func (w *walker) walk(at [2]ir.NodeID) error {
 	case move == StepRight && exits[claim.Right] == nil:
 		return w.step(at, claim.Right)
 	case move == Infeasible:
-		return w.prove(w.terms.Bool(false), "an edge called infeasible can be taken")
+		w.require(w.terms.Bool(false), "an edge called infeasible can be taken")
 	case move == Excluded:
-		return w.prove(w.terms.Not(w.now.Rewrite(w.claim.Assumption(exits))), "a packet called excluded can meet the assumption")
+		w.require(w.excluded(exits), "a packet called excluded can meet the assumption")
 	case move == Finished && exits[claim.Left] != nil && exits[claim.Right] != nil:
-		return w.finish(exits)
+		w.finish(exits)
 	case move >= 0 && int(move) < len(w.states) && w.place(&w.states[move], at):
-		return w.enter(&w.states[move])
+		w.enter(&w.states[move])
 	default:
 		return refuse("%s has a move that does not fit these parsers", w.current.name)
 	}
+	return nil
 }
 
-// takeSteps proves the lemmas that come before the next move, and adds them to the path.
-func (w *walker) takeSteps() error {
+func (w *walker) excluded(exits claim.Exits) *term.Term {
+	return w.terms.Not(w.now.Rewrite(w.claim.Assumption(exits)))
+}
+
+// takeSteps requires the lemmas that come before the next move, and adds them to the path.
+func (w *walker) takeSteps() {
 	for ; len(w.steps) > 0 && w.steps[0].move == w.next; w.steps = w.steps[1:] {
 		for _, condition := range w.steps[0].conditions {
 			lemma := w.now.Rewrite(condition)
-			if err := w.prove(lemma, "a lemma can be false"); err != nil {
-				return err
-			}
+			w.require(lemma, "a lemma can be false")
 			w.path = with(w.path, lemma)
 		}
 	}
-	return nil
 }
 
 // place reports whether a state lies at these nodes. The first leaf that leads to it decides where
@@ -140,7 +139,7 @@ func (w *walker) place(s *state, at [2]ir.NodeID) bool {
 }
 
 func (w *walker) step(at [2]ir.NodeID, side claim.Side) error {
-	if err := context.Cause(w.ctx); err != nil {
+	if err := context.Cause(w.agenda.ctx); err != nil {
 		return undecided(err)
 	}
 	node := &w.claim.Nodes[side][at[side]]
@@ -172,39 +171,33 @@ func (w *walker) step(at [2]ir.NodeID, side claim.Side) error {
 	return nil
 }
 
-func (w *walker) finish(exits claim.Exits) error {
-	excluded := w.terms.Not(w.now.Rewrite(w.claim.Assumption(exits)))
+func (w *walker) finish(exits claim.Exits) {
+	excluded := w.excluded(exits)
 	for _, goal := range w.claim.Goals(exits) {
 		if w.settled.IsTrue(goal.Holds, w.registers, w.now.Rewrite) {
 			continue
 		}
 		holds := w.now.Rewrite(goal.Holds)
-		if err := w.prove(w.terms.Or(excluded, holds), "the "+goal.Kind.String()+" goal "+goal.Name+" can fail"); err != nil {
-			return err
-		}
+		w.require(w.terms.Or(excluded, holds), "the "+goal.Kind.String()+" goal "+goal.Name+" can fail")
 	}
-	return nil
 }
 
-// enter shows that the configuration lies in target, at a smaller measure.
-func (w *walker) enter(target *state) error {
+// enter requires that the configuration lies in target, at a smaller measure.
+func (w *walker) enter(target *state) {
 	for _, equation := range target.equations {
 		have := w.terms.Slice(w.registers[equation.reg], equation.low, equation.value.Width)
 		want := w.now.Rewrite(equation.value)
 		if have == want {
 			continue
 		}
-		if err := w.prove(w.terms.Eq(have, want), "the next state's equation for "+w.claim.Registers[equation.reg].Name+" can be false"); err != nil {
-			return err
-		}
+		name := w.claim.Registers[equation.reg].Name
+		w.require(w.terms.Eq(have, want), "the next state's equation for "+name+" can be false")
 	}
 	for _, fact := range target.facts {
-		if err := w.prove(w.now.Rewrite(fact), "a fact of the next state can be false"); err != nil {
-			return err
-		}
+		w.require(w.now.Rewrite(fact), "a fact of the next state can be false")
 	}
 	if w.current.measure == nil {
-		return nil
+		return
 	}
 	falls := w.terms.Bool(false)
 	for i, before := range slices.Backward(w.current.measure) {
@@ -215,7 +208,7 @@ func (w *walker) enter(target *state) error {
 			falls = w.terms.And(w.terms.Ule(after, before), w.terms.Or(w.terms.Ult(after, before), falls))
 		}
 	}
-	return w.prove(falls, "a cycle may neither consume input nor move a counter")
+	w.require(falls, "a cycle may neither consume input nor move a counter")
 }
 
 // with adds a condition to a path, leaving out what says nothing. It may overwrite what an
@@ -227,22 +220,14 @@ func with(path []*term.Term, condition *term.Term) []*term.Term {
 	return append(path, condition)
 }
 
-// prove shows that the path implies condition.
-func (w *walker) prove(condition *term.Term, otherwise string) error {
+// require notes the obligation that the path implies condition.
+func (w *walker) require(condition *term.Term, otherwise string) {
 	if len(w.path) > 0 && w.path[len(w.path)-1].IsZero() {
-		return nil
+		return
 	}
 	for _, conjunct := range condition.Conjuncts() {
-		if conjunct.IsOnes() {
-			continue
-		}
-		switch answer, _, err := w.solver.Check(w.ctx, with(w.path, w.terms.Not(conjunct))); answer {
-		case smt.Unsat:
-		case smt.Sat:
-			return refuse("in %s, %s", w.current.name, otherwise)
-		default:
-			return undecided(err)
+		if !conjunct.IsOnes() {
+			w.agenda.add(with(w.path, w.terms.Not(conjunct)), failure{w.current.name, otherwise})
 		}
 	}
-	return nil
 }

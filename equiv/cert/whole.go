@@ -15,13 +15,15 @@ func Join(statement *claim.Statement, proofs []*Proof) *Proof {
 	if whole == nil || whole.Objection() != nil || len(proofs) != len(whole.Parts) || len(proofs) == 0 {
 		return nil
 	}
+	var tally Tally
 	for i, part := range whole.Parts {
 		stated, err := part.State()
 		if err != nil || !proofs[i].Proves(stated) {
 			return nil
 		}
+		tally = tally.Plus(proofs[i].tally)
 	}
-	return &Proof{statement: statement, solver: proofs[0].solver}
+	return &Proof{statement: statement, tally: tally}
 }
 
 // Bundle gives the certificate of a statement about two objects, from those of its parts.

@@ -50,8 +50,8 @@ type VerifyOptions struct {
 // other inputs or options, does not prove the claim, or shows no packet that the claim covers, the
 // error is a *cert.RefusedError.
 //
-// It searches only for a certificate of an earlier format whose steps no longer fit, and for the further
-// parsers of two specs, which no certificate covers. The result then says so.
+// It searches for an invariant only if that of an earlier format no longer fits, and for the further parsers
+// of two specs, which no certificate covers. The result then says so. Obligations without stored steps get new ones.
 func Verify(
 	ctx context.Context, certificate *cert.Certificate, left, right *Parser, options VerifyOptions,
 ) (*Result, error) {
@@ -98,18 +98,21 @@ func (r *Result) finishRecheck() (err error) {
 }
 
 func (r *Result) verify(ctx context.Context, options VerifyOptions) (err error) {
+	recheck := equiv.Recheck(options.Solver)
+	var scripts [][]byte
+	if options.SMTLIB != "" {
+		if err := checkScriptDir(options.SMTLIB); err != nil {
+			return err
+		}
+		recheck.Record = func(script []byte) { scripts = append(scripts, script) }
+	}
+	r.Proof, _, err = recheck.Verify(ctx, r.Statement, r.Certificate)
 	if options.SMTLIB == "" {
-		r.Proof, err = cert.Verify(ctx, r.Statement, r.Certificate, options.Solver)
 		return err
 	}
-	if err := checkScriptDir(options.SMTLIB); err != nil {
-		return err
-	}
-	proof, scripts, err := cert.VerifyAndRecord(ctx, r.Statement, r.Certificate, options.Solver)
 	if err := writeScripts(options.SMTLIB, scripts); err != nil {
 		return err
 	}
-	r.Proof = proof
 	r.Notes = append(r.Notes, fmt.Sprintf("%d obligations are in %s; each must be unsat", len(scripts), options.SMTLIB))
 	return err
 }
@@ -143,7 +146,7 @@ func (r *Result) verifyOld(ctx context.Context, options VerifyOptions) error {
 func Reprove(
 	ctx context.Context, statement *claim.Statement, stored *cert.Certificate, solver cert.Solver,
 ) (*equiv.Result, error) {
-	proof, err := cert.Verify(ctx, statement, stored, solver)
+	proof, _, err := equiv.Recheck(solver).Verify(ctx, statement, stored)
 	if err == nil {
 		return &equiv.Result{Proof: proof, Certificate: stored}, nil
 	}

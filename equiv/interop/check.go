@@ -148,7 +148,7 @@ func (r *route) checkHop(ctx context.Context, hop *chain.Hop) (*cert.Proof, erro
 		return nil, err
 	}
 	if proof != nil {
-		r.Solver = proof.Solver()
+		r.Solver, r.Obligations = proof.Solver(), r.Obligations.Plus(proof.Tally())
 	}
 	r.account(hop.Receiver(), s.Chain)
 	for _, gap := range s.gaps {

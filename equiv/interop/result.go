@@ -20,6 +20,8 @@ type Result struct {
 	Compared, NotCompared, Notes []string
 	// Solver names the solver that re-checked the proof.
 	Solver string
+	// Obligations says what settled those of the proofs.
+	Obligations cert.Tally
 }
 
 // Gap is a part of the senders' behaviour about which nothing is known.

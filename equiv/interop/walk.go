@@ -122,7 +122,8 @@ func (w *walker) prove() (*cert.Proof, error) {
 	certificate := cert.New(stated)
 	certificate.Start = w.moves
 	certificate.Example = situation.Of(w.Terms, w.sent).Example(stated)
-	return cert.Verify(w.ctx, statement, certificate, w.options.Rechecker)
+	proof, _, err := equiv.Recheck(w.options.Rechecker).Verify(w.ctx, statement, certificate)
+	return proof, err
 }
 
 func (w *walker) visit(id ir.NodeID, facts *words.Facts) {

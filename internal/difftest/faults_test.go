@@ -162,7 +162,7 @@ var parserFaults = []fault{
 	{plant.Fault{
 		Name:    "certificate checker: goals are not proven",
 		Package: "equiv/cert", Function: "walker.finish", Params: "_, _",
-		Body: `return nil`,
+		Body: `return`,
 	}, randomSpecs, forged},
 	{plant.Fault{
 		Name:    "certificate checker: facts are taken on trust",
@@ -170,14 +170,19 @@ var parserFaults = []fault{
 		Body: `
 			trusted := *target
 			trusted.facts = nil
-			return original(w, &trusted)`,
+			original(w, &trusted)`,
+	}, randomSpecs, forged},
+	{plant.Fault{
+		Name:    "certificate checker: any sum of inequalities is a contradiction",
+		Package: "internal/smt/step", Function: "Checker.sum", Params: "c, o",
+		Body: `return c.refutes(Resting(o.From))`,
 	}, randomSpecs, forged},
 	{plant.Fault{
 		Name:    "certificate checker: a cycle needs no progress",
 		Package: "equiv/cert", Function: "walker.enter", Params: "w, target",
 		Body: `
 			w.current.measure = nil
-			return original(w, target)`,
+			original(w, target)`,
 	}, randomSpecs, forged},
 	{plant.Fault{
 		Name:    "certificate checker: a state stands for any nodes",

@@ -58,7 +58,9 @@ type Report struct {
 	// Programs has each pair of programs of two objects. Witness and Witnesses are those of the first that fails.
 	Programs []*Program `json:"programs,omitempty"`
 	Solvers  Solvers    `json:"solvers,omitzero"`
-	Work     Work       `json:"work,omitzero"`
+	// Obligations says what settled those of the proof.
+	Obligations cert.Tally `json:"obligations,omitzero"`
+	Work        Work       `json:"work,omitzero"`
 
 	outcome cert.Outcome
 	claim   *claim.Claim
@@ -128,6 +130,7 @@ func New(in Input) *Report {
 		Objections:  in.Objections,
 		Ignored:     in.Ignored,
 		Solvers:     Solvers{result.SearchSolver, result.RecheckSolver},
+		Obligations: result.Proof.Tally(),
 		Work:        Work{result.Stats.States, result.Stats.Steps, result.Stats.SolverCalls},
 		outcome:     in.Outcome,
 		claim:       in.Claim,
@@ -269,7 +272,7 @@ func (r *Report) scope() (rows []row) {
 		add("note", note)
 	}
 	if r.outcome == cert.Holds {
-		proof := "re-checked with " + r.Solvers.Recheck
+		proof := "re-checked with " + r.Obligations.String()
 		if r.Solvers.Search != "" {
 			proof = fmt.Sprintf("found with %s and %s", r.Solvers.Search, proof)
 		}

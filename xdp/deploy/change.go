@@ -123,7 +123,7 @@ func (p *plan) install(proof *cert.Proof, contents files, next setting) error {
 	}
 	step("loaded")
 
-	r.Solver = proof.Solver()
+	r.Solver, r.Obligations = proof.Solver(), proof.Tally()
 	if within := p.transaction.ConfirmWithin; within > 0 {
 		p.next.Deadline, p.needsTimer = time.Now().Add(within), true
 	}

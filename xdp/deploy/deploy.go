@@ -117,8 +117,9 @@ type Revision struct {
 	Object   string `json:"object"`
 	Evidence string `json:"evidence"`
 	Next     string `json:"next,omitempty"`
-	// Solver confirmed the proof.
-	Solver string `json:"solver"`
+	// Solver had the obligations of the proof that needed one. Obligations counts them, except in older revisions.
+	Solver      string     `json:"solver"`
+	Obligations cert.Tally `json:"obligations,omitzero"`
 	// AttachedAt, the program's ID and tag, and the next program's ID are from its latest load.
 	AttachedAt time.Time `json:"attached_at,omitzero"`
 	ProgramID  uint32    `json:"program_id,omitempty"`

@@ -1,17 +1,14 @@
 package stacks
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
-	"github.com/parsegate/parsegate/equiv/internal/symbolic"
 	"github.com/parsegate/parsegate/equiv/ir"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/internal/smt"
-	"github.com/parsegate/parsegate/internal/smt/words"
 )
 
 // All of a frame but its stack is constant, so a parser has few paths unless it tells many kinds of
@@ -38,8 +35,10 @@ type endings struct {
 // execution follows every feasible path of a parser on a frame of fixed length.
 type execution struct {
 	*analysis
-	frame   []*term.Term
-	machine *symbolic.Machine
+	frame []*term.Term
+	// values gives the automaton's terms as they are for the current thread.
+	values  *term.Rewriter
+	current thread
 	// run tells this execution's arbitrary values from those of another.
 	run          string
 	paths, steps int
@@ -51,18 +50,17 @@ type thread struct {
 	node      ir.NodeID
 	step      int
 	registers []*term.Term
-	facts     *words.Facts
+	path      *term.Term
 }
 
 func (a *analysis) execute(ctx context.Context, frame []*term.Term, run string) (endings, error) {
 	never := a.b.Bool(false)
 	e := &execution{analysis: a, frame: frame, run: run}
 	e.endings = endings{accepts: never, rejects: never, unclear: never}
-	e.machine = symbolic.New(a.b, symbolic.Options{Foreign: true, Outside: e.valueOf})
-	start := thread{
-		node:      ir.Start,
-		registers: symbolic.Zeros(a.b, a.automaton.Registers),
-		facts:     words.New(a.b, a.solver).NoFacts(),
+	e.values = a.b.Import(e.valueOf)
+	start := thread{node: ir.Start, path: a.b.Bool(true)}
+	for _, register := range a.automaton.Registers {
+		start.registers = append(start.registers, a.b.Const(0, register.Width))
 	}
 	for waiting := []thread{start}; len(waiting) > 0; e.steps++ {
 		t := waiting[len(waiting)-1]
@@ -73,7 +71,7 @@ func (a *analysis) execute(ctx context.Context, frame []*term.Term, run string) 
 		}
 		node := &a.automaton.Nodes[t.node]
 		if node.Exit != nil {
-			e.end(node, a.b.And(t.facts.Conditions()...))
+			e.end(node, t.path)
 			continue
 		}
 		next, err := e.advance(ctx, t, node)
@@ -92,15 +90,17 @@ func havocName(run string, site, step int) string {
 	return fmt.Sprintf("%s havoc %d at %d", run, site, step)
 }
 
-// valueOf puts the frame in the place of the packet, and names each arbitrary value after its run.
+// valueOf reads a register, puts the frame in the place of the packet, and names each arbitrary value after its run.
 func (e *execution) valueOf(symbol *term.Term) *term.Term {
 	switch symbol.Op {
+	case term.OpReg:
+		return e.b.Slice(e.current.registers[symbol.Value], symbol.Low, symbol.Width)
 	case term.OpLength:
 		return e.b.Const(uint64(len(e.frame)), symbol.Width)
 	case term.OpByte:
 		return e.byteAt(symbol.Args[0])
 	case term.OpHavoc:
-		input := e.b.Input(havocName(e.run, int(symbol.Value), symbol.Low), symbol.Width)
+		input := e.b.Input(havocName(e.run, int(symbol.Value), e.current.step), symbol.Width)
 		e.meanings[input] = e.automaton.Havocs[symbol.Value].What
 		return input
 	default:
@@ -120,26 +120,36 @@ func (e *execution) byteAt(offset *term.Term) *term.Term {
 }
 
 // advance gives a thread for each edge of node that t can take.
-func (e *execution) advance(ctx context.Context, t thread, node *ir.Node) ([]thread, error) {
-	// Callers read an ending that is plainly false as impossible, so the solver sees all the facts.
-	var failure error
-	refuted := func(facts *words.Facts) bool {
-		possible, err := e.possible(ctx, facts.Conditions()...)
-		failure = cmp.Or(failure, err)
-		return !possible
+func (e *execution) advance(ctx context.Context, t thread, node *ir.Node) (next []thread, err error) {
+	e.current = t
+	e.values.Reset()
+	registers := slices.Clone(t.registers)
+	for _, assign := range node.Assigns {
+		registers[assign.Reg] = e.values.Rewrite(assign.Value)
 	}
-	m := e.machine
-	m.Registers = slices.Clone(t.registers)
-	m.Enter(t.step)
-	branches := m.Branches(t.facts, node.Edges, refuted)
-	m.Swap(m.Stores(node.Assigns, nil))
-	var next []thread
-	for i, facts := range branches.Facts {
-		if facts != nil {
-			next = append(next, thread{node.Edges[i].To, t.step + 1, m.Registers, facts})
+	// Callers read an ending that is plainly false as impossible, so each path that goes on is possible. So is
+	// passed, which also says that no earlier guard held.
+	passed := t.path
+	for _, edge := range node.Edges {
+		guard := e.values.Rewrite(edge.Guard)
+		taken, rest := e.b.And(passed, guard), e.b.And(passed, e.b.Not(guard))
+		canTake, canPass := guard.IsOnes(), guard.IsZero()
+		if !guard.IsConst() {
+			canTake, err = e.possible(ctx, taken)
+		}
+		if !guard.IsConst() && canTake {
+			canPass, err = e.possible(ctx, rest)
+		}
+		switch {
+		case err != nil:
+			return nil, err
+		case canTake && !canPass:
+			return append(next, thread{edge.To, t.step + 1, registers, passed}), nil
+		case canTake:
+			next, passed = append(next, thread{edge.To, t.step + 1, registers, taken}), rest
 		}
 	}
-	return next, failure
+	return next, nil
 }
 
 func (e *execution) end(node *ir.Node, condition *term.Term) {

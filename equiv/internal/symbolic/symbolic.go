@@ -2,7 +2,6 @@
 //
 // The search, coverage, interop and reach all step with it, and differ only in which paths they
 // follow. equiv/cert has a stepper of its own, so that a fault here cannot pass the re-check too.
-// Only equiv/claim/stacks trusts it, for the stacks that a parser rejects in front of a fixed payload.
 //
 // A depth-first walk goes like this:
 //

@@ -146,19 +146,28 @@ func (b *Builder) node(op Op, width int, args ...*Term) *Term {
 // caller's stack.
 func (b *Builder) intern(shape *Term) *Term {
 	hash := shape.structuralHash()
-	slot := int(hash) & (len(b.table) - 1)
-	for ; b.table[slot] != nil; slot = (slot + 1) & (len(b.table) - 1) {
-		if t := b.table[slot]; t.hash == hash && t.hasShape(shape) {
-			return t
-		}
+	t, slot := b.find(shape, hash)
+	if t != nil {
+		return t
 	}
-	t := newTerm(shape, b.count, hash)
+	t = newTerm(shape, b.count, hash)
 	b.table[slot] = t
 	b.count++
 	if 2*b.count > len(b.table) {
 		b.grow()
 	}
 	return t
+}
+
+// find gives the term equal to shape, or else nil and the free slot where it belongs.
+func (b *Builder) find(shape *Term, hash uint64) (t *Term, slot int) {
+	slot = int(hash) & (len(b.table) - 1)
+	for ; b.table[slot] != nil; slot = (slot + 1) & (len(b.table) - 1) {
+		if t := b.table[slot]; t.hash == hash && t.hasShape(shape) {
+			return t, slot
+		}
+	}
+	return nil, slot
 }
 
 // structuralHash computes Hash. The order of operands in normal forms depends on it.

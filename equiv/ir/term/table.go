@@ -58,7 +58,11 @@ func (b *Builder) Load(entries []Entry) ([]*Term, error) {
 		if !shape.wellFormed() {
 			return nil, fmt.Errorf("term %d: malformed", i)
 		}
-		terms[i] = b.Rebuild(&shape, shape.Args...)
+		// A term that is there already stays as it is, even if a second rewriting would take it further.
+		terms[i], _ = b.find(&shape, shape.structuralHash())
+		if terms[i] == nil {
+			terms[i] = b.Rebuild(&shape, shape.Args...)
+		}
 	}
 	return terms, nil
 }

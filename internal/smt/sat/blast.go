@@ -22,6 +22,8 @@ type blaster struct {
 	circuit
 	words   term.Memo[word]
 	symbols []symbol
+	// onLemma, if set, is told of each pair of reads that refine makes agree, with the wire that says so.
+	onLemma func(pair [2]symbol, lemma wire)
 }
 
 func (b *blaster) reset() {

@@ -96,7 +96,7 @@ func (s summer) checksums(size int) map[string]*term.Term {
 	}
 }
 
-// decide asks both embedded solvers, which must agree.
+// decide asks both embedded solvers and the checker, which must all agree.
 func decide(t *testing.T, b *term.Builder, conditions ...*term.Term) smt.Answer {
 	t.Helper()
 	answer, err := sat.New(b).Decide(t.Context(), conditions)
@@ -105,6 +105,9 @@ func decide(t *testing.T, b *term.Builder, conditions ...*term.Term) smt.Answer 
 	}
 	if lazy, _ := smttest.Check(t, sat.NewLazy(b), conditions...); lazy != answer {
 		t.Fatalf("Solver says %v and Lazy %v", answer, lazy)
+	}
+	if checked := smttest.Recheck(t, b, true, conditions...); checked != answer {
+		t.Fatalf("Solver says %v and the checker %v", answer, checked)
 	}
 	return answer
 }

@@ -47,7 +47,7 @@ func CheckSweep(ctx context.Context, roots []*term.Term, worlds []*term.Evaluato
 		for _, e := range s.residues.equations {
 			var total uint64
 			for key, weight := range e.zero {
-				if key == unit || values[key] {
+				if key == unit || key > unit && values[key] {
 					total += weight
 				}
 			}

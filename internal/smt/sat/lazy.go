@@ -28,12 +28,13 @@ type Lazy struct {
 	cores   map[*term.Term][][]*term.Term
 	seed    uint64
 	heights term.Memo[int]
-	// valid marks the equalities that the sweeper has proven, and tried has the effort last spent on each.
-	valid map[*term.Term]bool
+	// valid has the sweeper's proof of some equalities, and tried has the effort last spent on each.
+	valid map[*term.Term]*Sweep
 	tried map[*term.Term]int
 
 	// The rest belongs to one query.
 	rescue
+	proof   Proof
 	near    *World
 	blaster blaster
 	clauses *clauses
@@ -63,7 +64,7 @@ func NewLazy(b *term.Builder) *Lazy {
 		terms:  b,
 		solver: cdcl.New(),
 		cores:  map[*term.Term][][]*term.Term{},
-		valid:  map[*term.Term]bool{},
+		valid:  map[*term.Term]*Sweep{},
 		tried:  map[*term.Term]int{},
 	}
 }
@@ -133,6 +134,7 @@ func (s *Lazy) isListed(t *term.Term) bool {
 func (s *Lazy) forget() {
 	s.blaster.reset()
 	s.opened.Reset()
+	s.proof = Proof{}
 	s.congruent = map[[2]*term.Term]bool{}
 	s.solver.Reset()
 	s.solver.Work = 0
@@ -265,7 +267,8 @@ func (s *Lazy) word(t *term.Term) word {
 		return bits
 	case isWiring(t):
 		bits = s.compute(t)
-	case s.valid[t]:
+	case s.valid[t] != nil:
+		s.proof.Sweeps = append(s.proof.Sweeps, s.valid[t])
 		bits = word{high}
 	default:
 		signs := s.preferred(t, term.Mix(s.seed, t.Hash()))
@@ -308,6 +311,7 @@ func (s *Lazy) open(t *term.Term, depth int) {
 		return
 	}
 	s.opened.Set(t, true)
+	s.proof.Opened = append(s.proof.Opened, t)
 	for _, arg := range t.Args {
 		if depth > 0 && isChoice(arg) {
 			s.open(arg, depth-1)

@@ -10,7 +10,12 @@ import (
 // their bits, so Lazy first takes such an equality apart into smaller ones, each of which is one bit.
 
 // fork says that an equality is then if condition holds, and else otherwise.
-type fork struct{ condition, then, otherwise *term.Term }
+type fork struct {
+	condition, then, otherwise *term.Term
+	// sides are those of the equality, and split says how many of them give way to their arms.
+	sides [2]*term.Term
+	split int64
+}
 
 // maxForks is how many equalities are taken apart in one go, which takes a few milliseconds.
 const maxForks = 1024
@@ -57,7 +62,7 @@ func (s *Lazy) forkOf(equality *term.Term) fork {
 		}
 		return t
 	}
-	return fork{condition, s.terms.Eq(arm(x, 1), arm(y, 1)), s.terms.Eq(arm(x, 0), arm(y, 0))}
+	return fork{condition, s.terms.Eq(arm(x, 1), arm(y, 1)), s.terms.Eq(arm(x, 0), arm(y, 0)), [2]*term.Term{x, y}, 2}
 }
 
 // openForks opens an equality that canFork, and the smaller ones that this leads to.
@@ -100,6 +105,7 @@ func (s *Lazy) addFork(equality *term.Term, f fork) {
 		s.forks[equality] = f
 		s.opened.Set(equality, true)
 	}
+	s.noteLemma(f.lemmas(s.terms)...)
 	whole, condition := s.word(equality)[0], s.word(f.condition)[0]
 	for i, arm := range []*term.Term{f.otherwise, f.then} {
 		notTaken := condition ^ wire(i)
@@ -110,13 +116,14 @@ func (s *Lazy) addFork(equality *term.Term, f fork) {
 
 // premises gives equalities of operands that imply an equality of two terms of one shape, and that hold in
 // the world. It is nil if there are none.
-func (r *refinement) premises(equality *term.Term) (premises []*term.Term) {
+func (r *refinement) premises(equality *term.Term) (premises []*term.Term, why Lemma) {
 	x, y := equality.Args[0], equality.Args[1]
 	sameShape := x.Op == y.Op && x.Value == y.Value && x.Low == y.Low && x.Name == y.Name
 	if !sameShape || len(x.Args) != len(y.Args) || len(x.Args) == 0 {
-		return nil
+		return nil, why
 	}
 	commutes := slices.Contains([]term.Op{term.OpSum, term.OpMul, term.OpAnd, term.OpOr, term.OpXor, term.OpEq}, x.Op)
+	var partners []*term.Term
 	used := make([]bool, len(y.Args))
 	for i, own := range x.Args {
 		partner := -1
@@ -130,10 +137,10 @@ func (r *refinement) premises(equality *term.Term) (premises []*term.Term) {
 			}
 		}
 		if partner < 0 {
-			return nil
+			return nil, why
 		}
-		used[partner] = true
+		used[partner], partners = true, append(partners, y.Args[partner])
 		premises = append(premises, r.terms.Eq(own, y.Args[partner]))
 	}
-	return premises
+	return premises, congruence(x, y, partners)
 }

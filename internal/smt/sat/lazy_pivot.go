@@ -58,7 +58,8 @@ func (s *Lazy) openByPivot(equality *term.Term) bool {
 	against := func(arm *term.Term) *term.Term { return s.terms.Eq(s.terms.ZeroExtend(arm, pivot.Width), pivot) }
 	for _, choice := range slices.Concat(armsBelow(other, isLeaf), armsBelow(pivot, isLeaf)) {
 		if choice.Op == term.OpIte && !isLeaf(choice) {
-			s.addFork(against(choice), fork{choice.Args[0], against(choice.Args[1]), against(choice.Args[2])})
+			sides := [2]*term.Term{s.terms.ZeroExtend(choice, pivot.Width), pivot}
+			s.addFork(against(choice), fork{choice.Args[0], against(choice.Args[1]), against(choice.Args[2]), sides, 1})
 			s.openLogic(choice.Args[0])
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/parsegate/parsegate/equiv/ir/term"
+	"github.com/parsegate/parsegate/internal/smt/step"
 )
 
 // refinement is what one round of Lazy finds wrong with gini's values. Which terms it picks bears on the
@@ -67,6 +68,8 @@ func (s *Lazy) refine(world *World, conjuncts []*term.Term, round int, plain boo
 		s.open(t, round)
 	}
 	for _, pair := range r.clashes {
+		s.noteLemma(congruence(pair[0], pair[1], pair[1].Args))
+		s.proof.Opened = append(s.proof.Opened, s.terms.Eq(pair[0], pair[1]))
 		samePlace := high
 		for i, arg := range pair[0].Args {
 			samePlace = s.blaster.and(samePlace, s.same(arg, pair[1].Args[i]))
@@ -154,10 +157,10 @@ func (r *refinement) blame(t *term.Term) {
 // blameOperands deals with an equality that holds in the world though gini has it false, if that can be done
 // without its bits.
 func (r *refinement) blameOperands(equality *term.Term) bool {
-	premises := r.premises(equality)
+	premises, why := r.premises(equality)
 	isKnown := func(known []*term.Term) bool { return slices.Equal(known, premises) }
 	if premises == nil {
-		premises = r.byCases(equality)
+		premises, why = r.byCases(equality)
 	}
 	if premises == nil {
 		r.noteStubborn(equality)
@@ -171,6 +174,7 @@ func (r *refinement) blameOperands(equality *term.Term) bool {
 		return true
 	}
 	r.implied[equality] = append(r.implied[equality], premises)
+	r.noteLemma(why)
 	r.implications = append(r.implications, implication{premises, equality})
 	return true
 }
@@ -200,14 +204,15 @@ const (
 // byCases makes the choices in which the sides of an equality differ, as the world does. If the sides
 // then have one normal form, it gives those choices, which imply the equality. That spares gini
 // the comparison of two adders or multipliers.
-func (r *refinement) byCases(equality *term.Term) (premises []*term.Term) {
+func (r *refinement) byCases(equality *term.Term) (premises []*term.Term, why Lemma) {
 	b := r.terms
+	why = Lemma{Rule: step.Choices, Terms: []*term.Term{equality}}
 	x, y := equality.Args[0], equality.Args[1]
 	for range maxCases {
 		own := differing(x, y, func(t *term.Term) bool { return t.Contains(term.OpIte) }, maxDiffering)
 		at := slices.IndexFunc(own, func(t *term.Term) bool { return t.Op == term.OpIte })
 		if at < 0 {
-			return nil
+			return nil, why
 		}
 		choice := own[at]
 		condition := choice.Args[0]
@@ -216,13 +221,14 @@ func (r *refinement) byCases(equality *term.Term) (premises []*term.Term) {
 			condition = b.Not(condition)
 		}
 		premises = append(premises, condition)
+		why.Terms, why.Numbers = append(why.Terms, choice), append(why.Numbers, int64(taken))
 		results := map[*term.Term]*term.Term{choice: choice.Arm(taken)}
 		x, y = substitute(b, x, choice.ID(), results), substitute(b, y, choice.ID(), results)
 		if b.Eq(x, y).IsOnes() {
-			return premises
+			return premises, why
 		}
 	}
-	return nil
+	return nil, why
 }
 
 // differing gives the terms that only one of x and y has, above all that they share, the newest first. It

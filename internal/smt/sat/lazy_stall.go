@@ -86,6 +86,9 @@ func (s *Lazy) stalled(ctx context.Context, conjuncts []*term.Term) (world *Worl
 	s.solver.Work += effort * workPerEffort
 	found, err := sweep.decide(ctx, conjuncts)
 	if found == nil {
+		if err == nil {
+			s.proof.Whole = sweep.proof()
+		}
 		return nil, err == nil
 	}
 	world = newWorld(s.seed)
@@ -108,7 +111,7 @@ func (s *Lazy) proveStubborn(ctx context.Context, effort int) bool {
 		worlds = append(worlds, newWorld(seed))
 	}
 	for _, equality := range slices.Backward(s.stubborn) {
-		if s.valid[equality] || s.tried[equality] >= effort {
+		if s.valid[equality] != nil || s.tried[equality] >= effort {
 			continue
 		}
 		if slices.ContainsFunc(worlds, func(w *World) bool { return w.Value(equality) == 0 }) {
@@ -126,7 +129,8 @@ func (s *Lazy) proveStubborn(ctx context.Context, effort int) bool {
 		found, err := sweep.decide(ctx, []*term.Term{s.terms.Not(equality)})
 		if found == nil && err == nil {
 			s.clauses.require(s.word(equality)[0])
-			s.valid[equality] = true
+			s.valid[equality] = sweep.proof()
+			s.proof.Sweeps = append(s.proof.Sweeps, s.valid[equality])
 			return true
 		}
 		if found != nil {

@@ -6,6 +6,9 @@ import (
 	"slices"
 
 	"github.com/go-air/gini/z"
+
+	"github.com/parsegate/parsegate/internal/smt/blast"
+	"github.com/parsegate/parsegate/internal/smt/step"
 )
 
 // sample holds the levels of a wire on 256 inputs, a bit for each.
@@ -170,6 +173,12 @@ func (s *sweeper) prove(ctx context.Context, open []conjecture, views []view) (u
 			ends = append(ends, c.fresh, c.old)
 		}
 		w := s.window(ends, view)
+		merged := step.Move{Kind: step.Merge, Facts: logged(w.facts...), Free: logged(w.edge...)}
+		logMerged := func() {
+			if len(merged.X) > 0 {
+				s.log.write(merged)
+			}
+		}
 		var unproven []conjecture
 		for len(open) > 0 {
 			c := open[0]
@@ -181,6 +190,7 @@ func (s *sweeper) prove(ctx context.Context, open []conjecture, views []view) (u
 			differ, err := w.canDiffer(ctx, x, y, s.effort)
 			switch {
 			case err != nil:
+				logMerged()
 				return useful
 			case differ:
 				// The values that tell these two apart usually do so for others too.
@@ -197,9 +207,11 @@ func (s *sweeper) prove(ctx context.Context, open []conjecture, views []view) (u
 				w.add(w.premise.Not(), x, y.Not())
 				w.add(w.premise.Not(), x.Not(), y)
 				s.replace(c.fresh, s.current(c.old))
+				merged.X, merged.Y = append(merged.X, blast.Wire(c.fresh)), append(merged.Y, blast.Wire(c.old))
 				useful = true
 			}
 		}
+		logMerged()
 		open = slices.DeleteFunc(unproven, func(c conjecture) bool { return s.current(c.fresh) != c.fresh })
 		if len(open) == 0 || w.complete {
 			break

@@ -6,6 +6,10 @@ import (
 	"maps"
 	"math/big"
 	"slices"
+
+	"github.com/parsegate/parsegate/equiv/ir/term"
+	"github.com/parsegate/parsegate/internal/smt/blast"
+	"github.com/parsegate/parsegate/internal/smt/step"
 )
 
 // A one's-complement sum is a sum modulo 65535 (RFC 1071). As 2^16 is 1 there, a bit counts the same in
@@ -19,7 +23,8 @@ const (
 )
 
 // residue is a sum of gates, each times a weight that is not zero, modulo 65535. The key unit is no gate:
-// it holds the constant.
+// it holds the constant. Nor are the negative keys: they count the log's equations that were added to what the
+// sum first was, each as its left side minus its right.
 type residue map[int]uint64
 
 const (
@@ -62,9 +67,26 @@ func (r residue) add(other residue, coef uint64) residue {
 
 func difference(x, y word) residue { return residue{}.addWord(x, 1).addWord(y, minusOne) }
 
-// gates lists the keys other than unit, in rising order.
+// because notes that a multiple of one of the log's equations is part of r.
+func (r residue) because(equation int, factor uint64) residue {
+	r.addKey(-1-equation, factor)
+	return r
+}
+
+// why gives the equations that are part of r.
+func (r residue) why() multiples {
+	why := multiples{}
+	for key, factor := range r {
+		if key < unit {
+			why[-1-key] = factor
+		}
+	}
+	return why
+}
+
+// gates lists the keys that are gates, in rising order.
 func (r residue) gates() []int {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(r)), func(key int) bool { return key == unit })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(r)), func(key int) bool { return key <= unit })
 }
 
 // equation is a residue that is zero, and in which the pivot has the weight -1.
@@ -122,7 +144,8 @@ func (rs *residues) learn(zero residue) {
 	}
 }
 
-func (rs *residues) equate(x, y word) { rs.learn(difference(x, y)) }
+// equate records that two words are congruent, as an equation of the log says.
+func (rs *residues) equate(x, y word, equation int) { rs.learn(difference(x, y).because(equation, 1)) }
 
 // forget drops all but the first count equations.
 func (rs *residues) forget(count int) {
@@ -144,40 +167,51 @@ func (sum columns) residue() residue {
 }
 
 // relateSum learns the equation of an adder, whose outputs are the whole total.
-func (s *sweeper) relateSum(outputs word, total residue) {
-	s.residues.learn(total.addWord(outputs, minusOne))
+func (s *sweeper) relateSum(outputs word, total residue, equation int) {
+	s.residues.learn(total.addWord(outputs, minusOne).because(equation, minusOne))
 	if len(outputs) >= foldWidth {
 		s.relate(outputs)
 	}
 }
 
 // relateChoice learns that a choice is congruent to one arm if, whenever it takes the other, the arms are.
-func (s *sweeper) relateChoice(bits word, condition wire, then, otherwise word) {
-	switch {
-	case s.congruentIf(condition, then, otherwise):
-		s.residues.equate(bits, otherwise)
-	case s.congruentIf(condition.not(), then, otherwise):
-		s.residues.equate(bits, then)
-	default:
-		return
+func (s *sweeper) relateChoice(t *term.Term, bits word, condition wire, then, otherwise word) {
+	arms := [2]word{otherwise, then}
+	for _, value := range [2]int{1, 0} {
+		shown := s.congruentIf(condition^wire(1-value), arms[value], arms[1-value])
+		if shown != nil {
+			shown.Number = uint64(value)
+			s.residues.equate(bits, arms[1-value], s.log.writeEquation(*shown, t))
+			s.relate(bits)
+			return
+		}
 	}
-	s.relate(bits)
 }
 
-func (s *sweeper) congruentIf(condition wire, x, y word) bool {
+// congruentIf gives the move that shows two words to be congruent where a wire is high, or nil.
+func (s *sweeper) congruentIf(condition wire, x, y word) *step.Move {
 	defer s.residues.forget(len(s.residues.equations))
-	for _, pair := range s.implied(condition) {
-		s.residues.equate(pair[:1], pair[1:])
+	shown := &step.Move{Kind: step.EitherArm, Wire: blast.Wire(condition)}
+	for i, pair := range s.implied(condition) {
+		s.residues.equate(pair[:1], pair[1:], s.log.equations+i)
+		shown.X, shown.Y = append(shown.X, blast.Wire(pair[0])), append(shown.Y, blast.Wire(pair[1]))
 	}
-	return len(s.residues.reduce(difference(x, y))) == 0
+	rest := s.residues.reduce(difference(x, y))
+	if len(rest.gates()) > 0 || rest[unit] != 0 {
+		return nil
+	}
+	shown.Free, shown.By = s.edgeOf(condition), rest.why().logged()
+	return shown
 }
 
 // remainder gives x modulo 65535, which is its fold unless that is 0xffff.
-func (s *sweeper) remainder(ctx context.Context, x word) word {
+func (s *sweeper) remainder(ctx context.Context, t *term.Term, x word) word {
 	folded := s.fold(x)
 	bits := s.choose(s.isZero(complement(folded)), constant(0, foldWidth), folded)
-	s.note(bits, s.isZero(complement(bits)).not())
-	s.residues.equate(bits, x)
+	fact := s.isZero(complement(bits)).not()
+	s.note(bits, fact)
+	s.log.write(step.Move{Kind: step.Imply, X: logged(fact), Free: logged(folded...)})
+	s.residues.equate(bits, x, s.log.writeEquation(step.Move{Kind: step.Remainder, X: logged(bits...)}, t))
 	s.relate(bits)
 	return moved(s.merge(ctx, bits, guessEqual), 0, len(x), low)
 }
@@ -189,25 +223,35 @@ func (s *sweeper) relate(bits word) {
 	own := rs.reduce(residue{}.addWord(bits, 1))
 	gates := own.gates()
 	if len(gates) == 0 {
-		s.noteCongruent(bits, constant(own[unit], foldWidth))
+		s.noteCongruent(bits, constant(own[unit], foldWidth), own)
 		return
 	}
 	class := fmt.Sprint(gates)
 	for _, other := range rs.classes[class] {
-		if image := s.image(other, own, gates); image != nil {
-			s.noteCongruent(bits, image)
+		if image, why := s.image(other, own, gates); image != nil {
+			s.noteCongruent(bits, image, why.add(own, 1))
 			return
 		}
 	}
 	rs.classes[class] = append(rs.classes[class], reducedWord{bits, own})
 }
 
-func (s *sweeper) noteCongruent(bits, image word) {
-	fact := s.congruent(s.fold(bits), image)
-	if !s.congruences[fact] {
-		s.congruences[fact] = true
-		s.note(bits, fact)
+// noteCongruent notes a fact about two words. The equations in why take their difference to zero.
+func (s *sweeper) noteCongruent(bits, image word, why residue) {
+	folded := s.fold(bits)
+	fact := s.congruent(folded, image)
+	if s.congruences[fact] {
+		return
 	}
+	s.congruences[fact] = true
+	s.note(bits, fact)
+	by := why.because(s.logFold(folded, bits), minusOne).why().logged()
+	s.log.write(step.Move{Kind: step.Alike, X: logged(folded...), Y: logged(image...), Wire: blast.Wire(fact), By: by})
+}
+
+// logFold gives the log's equation between a word and its fold.
+func (s *sweeper) logFold(folded, x word) int {
+	return s.log.writeEquation(step.Move{Kind: step.Fold, X: logged(folded...), Y: logged(x...)})
 }
 
 // relateAgain relates all words anew, as the conditions may have given equations since they were built.
@@ -221,8 +265,9 @@ func (s *sweeper) relateAgain() {
 }
 
 // image gives 16 bits with the wanted residue, made from a word over the same gates by a rotation, a
-// complement and the addition of a constant. It gives nil if those cannot do it.
-func (c *circuit) image(from reducedWord, wanted residue, gates []int) word {
+// complement and the addition of a constant. It gives nil if those cannot do it. The equations in why
+// take the wanted residue minus the bits to zero.
+func (s *sweeper) image(from reducedWord, wanted residue, gates []int) (bits word, why residue) {
 	for turn := range foldWidth {
 		for _, sign := range [...]uint64{1, minusOne} {
 			factor := sign << turn % modulus
@@ -230,16 +275,18 @@ func (c *circuit) image(from reducedWord, wanted residue, gates []int) word {
 			if slices.ContainsFunc(gates, isOff) {
 				continue
 			}
-			folded := c.fold(from.bits)
+			folded := s.fold(from.bits)
 			turned := slices.Concat(folded[foldWidth-turn:], folded[:foldWidth-turn])
 			if sign == minusOne {
 				turned = complement(turned)
 			}
 			missing := (wanted[unit] + minusOne*factor*from.residue[unit]) % modulus
-			return c.fold(slices.Concat(turned, constant(missing, foldWidth)))
+			raised := slices.Concat(turned, constant(missing, foldWidth))
+			bits, why = s.fold(raised), residue{}.add(from.residue, minusOne*factor)
+			return bits, why.because(s.logFold(folded, from.bits), factor).because(s.logFold(bits, raised), 1)
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // fold gives 16 bits that are congruent to x, and zero only if x is.

@@ -175,6 +175,9 @@ func (b *blaster) refine(ctx context.Context, c *clauses, assumptions func() []z
 			samePlace := b.equal(pair[0].args, pair[1].args)
 			sameValue := b.equal(pair[0].bits, pair[1].bits)
 			c.require(samePlace.not(), sameValue)
+			if b.onLemma != nil {
+				b.onLemma(pair, b.or(samePlace.not(), sameValue))
+			}
 		}
 	}
 }

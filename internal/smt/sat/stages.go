@@ -11,6 +11,8 @@ import (
 	"github.com/go-air/gini/z"
 
 	"github.com/parsegate/parsegate/equiv/ir/term"
+	"github.com/parsegate/parsegate/internal/smt/blast"
+	"github.com/parsegate/parsegate/internal/smt/step"
 )
 
 // queryViews are tried on a swept query before its whole circuit is. Two builds of a program mostly differ
@@ -34,10 +36,20 @@ const (
 // decideHard reports whether conditions can hold that gini did not settle at once. It gives no model,
 // since its circuit depends on which proofs ended in time.
 func decideHard(ctx context.Context, conditions []*term.Term) (bool, error) {
+	refutation, err := RefuteBySweep(ctx, conditions)
+	return refutation == nil && err == nil, err
+}
+
+// RefuteBySweep gives the sweeper's proof that conditions cannot hold together, or nil if they can.
+func RefuteBySweep(ctx context.Context, conditions []*term.Term) (*Sweep, error) {
 	for effort := firstEffort; ; effort *= effortGrowth {
-		found, err := newSweeper(effort).decide(ctx, conditions)
+		s := newSweeper(effort)
+		found, err := s.decide(ctx, conditions)
+		if found == nil && err == nil {
+			return s.proof(), nil
+		}
 		if !errors.Is(err, errNotBrief) {
-			return found != nil, err
+			return nil, err
 		}
 	}
 }
@@ -63,6 +75,7 @@ func (s *sweeper) decide(ctx context.Context, conditions []*term.Term) (levels, 
 		}
 		holds, err := w.try(ctx, queryEffort*s.effort)
 		if !holds && !errors.Is(err, errNotBrief) {
+			s.logRefutation(slices.Concat(roots, w.facts), w.edge)
 			return nil, err
 		}
 	}
@@ -73,18 +86,28 @@ func (s *sweeper) decide(ctx context.Context, conditions []*term.Term) (levels, 
 	c := newClauses(&s.circuit, roots, true)
 	facts := slices.Concat(slices.Collect(maps.Values(s.facts))...)
 	slices.Sort(facts)
-	for _, w := range slices.Concat(roots, slices.Compact(facts)) {
+	facts = slices.Concat(roots, slices.Compact(facts))
+	for _, w := range facts {
 		c.require(w)
 	}
 	if s.isCounted {
 		c.ticks = queryEffort * s.effort
-		return s.refine(ctx, c, func() []z.Lit { return nil })
+	} else {
+		// The whole circuit gets at least as long as all else took, so a query that none of that helps loses half.
+		patience := time.Since(start) + time.Duration(s.effort)*briefSolve
+		var stop context.CancelFunc
+		ctx, stop = context.WithTimeoutCause(ctx, patience, errNotBrief)
+		defer stop()
 	}
-	// The whole circuit gets at least as long as all else took, so a query that none of that helps loses half.
-	patience := time.Since(start) + time.Duration(s.effort)*briefSolve
-	ctx, stop := context.WithTimeoutCause(ctx, patience, errNotBrief)
-	defer stop()
-	return s.refine(ctx, c, func() []z.Lit { return nil })
+	s.onLemma = func(pair [2]symbol, lemma wire) {
+		x, y := slices.Concat(pair[0].bits, pair[0].args), slices.Concat(pair[1].bits, pair[1].args)
+		agree := step.Move{Kind: step.Reads, X: logged(x...), Y: logged(y...), Wire: blast.Wire(lemma)}
+		s.log.write(agree, pair[0].term, pair[1].term)
+		facts = append(facts, lemma)
+	}
+	found, err := s.refine(ctx, c, func() []z.Lit { return nil })
+	s.logRefutation(facts, nil)
+	return found, err
 }
 
 // fromZeros looks for values that are mostly zeros. gini alone is slow to make a long sum small.

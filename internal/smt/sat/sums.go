@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/parsegate/parsegate/equiv/ir/term"
+	"github.com/parsegate/parsegate/internal/smt/blast"
+	"github.com/parsegate/parsegate/internal/smt/step"
 )
 
 // weights is a sum of gates, each times its weight, modulo 2^64. It does not depend on how the bits
@@ -14,9 +16,11 @@ import (
 type weights struct {
 	of       map[int]uint64
 	constant uint64
+	// why has the equations that were added to what the sum first was, each as its left side minus its right.
+	why multiples
 }
 
-func newWeights() *weights { return &weights{of: map[int]uint64{}} }
+func newWeights() *weights { return &weights{of: map[int]uint64{}, why: multiples{}} }
 
 func weightsOf(x word) *weights {
 	f := newWeights()
@@ -24,7 +28,7 @@ func weightsOf(x word) *weights {
 	return f
 }
 
-func (f *weights) clone() *weights { return &weights{maps.Clone(f.of), f.constant} }
+func (f *weights) clone() *weights { return &weights{maps.Clone(f.of), f.constant, maps.Clone(f.why)} }
 
 func (f *weights) addGate(gate int, weight uint64) {
 	f.of[gate] += weight
@@ -47,6 +51,7 @@ func (f *weights) addWord(x word, coef uint64) {
 
 func (f *weights) add(other *weights, coef uint64) {
 	f.constant += coef * other.constant
+	f.why.add(other.why, coef)
 	for gate, weight := range other.of {
 		f.addGate(gate, coef*weight)
 	}
@@ -136,6 +141,8 @@ type sumTable struct {
 type source struct {
 	addends *weights
 	outputs word
+	// equation is the one that ties the two in the log.
+	equation int
 }
 
 func newSumTable() sumTable {
@@ -145,12 +152,13 @@ func newSumTable() sumTable {
 // cutWidths are those at which programs cut sums short.
 var cutWidths = [...]int{32, 16, 8}
 
-// enter records that the addends and the outputs agree in their low width bits.
-func (table *sumTable) enter(addends *weights, outputs word, width int) {
+// enter records that the addends and the outputs agree in their low width bits, as an equation of the log says.
+func (table *sumTable) enter(addends *weights, outputs word, width, equation int) {
 	result := weightsOf(outputs)
+	result.why[equation] = 1
 	for place, w := range outputs {
 		if table.sources[w.gate()] == nil {
-			table.sources[w.gate()] = &source{addends, outputs[:place+1]}
+			table.sources[w.gate()] = &source{addends, outputs[:place+1], equation}
 		}
 	}
 	add := func(index map[int][]*identity, from, to *weights, width int) {
@@ -198,13 +206,16 @@ func (table *sumTable) open(f *weights, width int) (changed bool) {
 	}
 }
 
-// distance gives x - y in the low width bits, if opening them shows that to be a constant.
-func (table *sumTable) distance(x, y *weights, width int) (distance uint64, constant bool) {
+// distance gives x - y in the low width bits, if opening them shows that to be a constant. Else why is nil.
+func (table *sumTable) distance(x, y *weights, width int) (distance uint64, why multiples) {
 	x, y = x.clone(), y.clone()
 	table.open(x, width)
 	table.open(y, width)
 	x.add(y, ^uint64(0))
-	return x.constant & term.Mask(width), x.size(1, width) == 0
+	if x.size(1, width) > 0 {
+		return 0, nil
+	}
+	return x.constant & term.Mask(width), x.why
 }
 
 // close replaces addends in f by the outputs of earlier adders, as long as that leaves fewer wires. So
@@ -319,10 +330,10 @@ func (s *sweeper) sum(ctx context.Context, t *term.Term, args []word) word {
 		addends.addWord(arg, t.Coefs[i])
 	}
 	if !t.NeverWraps() {
-		return s.wrappingSum(ctx, addends, t.Width)
+		return s.wrappingSum(ctx, t, addends, step.Move{Kind: step.Total})
 	}
-	all, sum := s.adder(addends, t.Width)
-	outputs := s.currentWord(all[:t.Width])
+	added := s.adder(t, addends, step.Move{Kind: step.Total})
+	outputs := s.currentWord(added.all[:t.Width])
 	s.noteBound(t, outputs)
 	parts := constant(t.Value, term.MaxWidth)
 	for i, arg := range args {
@@ -330,37 +341,46 @@ func (s *sweeper) sum(ctx context.Context, t *term.Term, args []word) word {
 			parts = append(parts, arg...)
 		}
 	}
-	s.noteZero(outputs, parts)
-	outputs = s.merge(ctx, outputs, sum.worthTrying())
+	s.noteZero(outputs, parts, added.ofTerm)
+	outputs = s.merge(ctx, outputs, added.worthTrying())
 	// The outputs equal the addends as integers, and so in all bits and modulo 65535.
-	s.sums.enter(addends, outputs, term.MaxWidth)
+	s.sums.enter(addends, outputs, term.MaxWidth, added.ofTerm)
 	total := residue{}
 	total.addKey(unit, t.Value)
 	for i, arg := range args {
 		total.addWord(arg, t.Coefs[i])
 	}
-	s.relateSum(outputs, total)
+	s.relateSum(outputs, total, added.ofTerm)
 	return outputs
 }
 
-// wrappingSum gives the low width bits of a sum.
-func (s *sweeper) wrappingSum(ctx context.Context, addends *weights, width int) word {
-	all, sum := s.adder(addends, width)
+// wrappingSum gives the word of t, which is the low bits of the addends for the reason that a move gives.
+func (s *sweeper) wrappingSum(ctx context.Context, t *term.Term, addends *weights, reason step.Move) word {
+	added, width := s.adder(t, addends, reason), t.Width
 	if width >= foldWidth {
-		s.noteZero(all, slices.Concat(append(sum.wires, constant(sum.constant, width))...))
+		s.noteZero(added.all, slices.Concat(append(added.wires, constant(added.constant, width))...), added.ofColumns)
 	}
 	// Carries that turn out to be constant are what shows that nothing was lost.
-	all = s.merge(ctx, all, sum.worthTrying())
-	s.sums.enter(addends, all[:width], width)
+	all := s.merge(ctx, added.all, added.worthTrying())
+	s.sums.enter(addends, all[:width], width, added.ofTerm)
 	if width >= foldWidth {
-		s.relateSum(all, sum.residue())
+		s.relateSum(all, added.residue(), added.ofColumns)
 	}
 	return all[:width]
 }
 
-// adder gives columns that agree with the addends in their low width bits, and their total.
-func (s *sweeper) adder(addends *weights, width int) (word, columns) {
-	closed := addends.clone()
+// addition is columns with all bits of their total.
+type addition struct {
+	columns
+	all word
+	// ofColumns and ofTerm are the log's equations between the total and the columns, and between its low bits
+	// and the addends of a term.
+	ofColumns, ofTerm int
+}
+
+// adder adds up columns that agree with the addends in the width of t. reason is the move that gives t its word.
+func (s *sweeper) adder(t *term.Term, addends *weights, reason step.Move) addition {
+	closed, width := addends.clone(), t.Width
 	s.sums.open(closed, width)
 	s.sums.close(closed, width)
 	sum := closed.columns(width)
@@ -369,48 +389,71 @@ func (s *sweeper) adder(addends *weights, width int) (word, columns) {
 	if sum.height() >= longSum {
 		s.markHeavy(all, first)
 	}
-	for place, old := range s.sameLowBits(addends, all[:width]) {
+	added := addition{columns: sum, all: all}
+	built := step.Move{Kind: step.Adder, X: logged(all...), Number: sum.constant}
+	for _, column := range sum.wires {
+		built.Columns = append(built.Columns, logged(column...))
+	}
+	added.ofColumns = s.log.writeEquation(built)
+	closed.why[added.ofColumns] = 1
+	reason.X, reason.By = logged(all[:width]...), multiples{}.add(closed.why, ^uint64(0)).logged()
+	added.ofTerm = s.log.writeEquation(reason, t)
+
+	earlier, why := s.sameLowBits(addends, all[:width])
+	if earlier == nil {
+		return added
+	}
+	why[added.ofTerm]--
+	same := step.Move{Kind: step.SameLow, X: logged(all[:len(earlier)]...), Y: logged(earlier...), By: why.logged()}
+	for place, old := range earlier {
 		fresh := s.current(all[place])
 		if fresh.gate() >= first {
 			s.replace(fresh, s.current(old))
+			same.Number |= 1 << place
 		}
 	}
-	return all, sum
+	s.log.write(same)
+	return added
 }
 
 // sameLowBits gives the most low bits of an earlier adder that are those of a new one, because their
 // addends agree that far. A hash has each of its sums at many widths, and each may be grouped otherwise.
-func (s *sweeper) sameLowBits(addends *weights, outputs word) word {
+// The multiples take the addends minus those bits to zero.
+func (s *sweeper) sameLowBits(addends *weights, outputs word) (word, multiples) {
 	for place, w := range slices.Backward(outputs) {
 		for _, old := range s.candidates(w) {
 			from := s.sums.sources[old.gate()]
 			if from == nil || len(from.outputs) != place+1 || !s.lookAlike(from.outputs, outputs[:place+1]) {
 				continue
 			}
-			distance, constant := s.sums.distance(addends, from.addends, place+1)
-			if constant && distance == 0 {
-				return from.outputs
+			distance, why := s.sums.distance(addends, from.addends, place+1)
+			if why != nil && distance == 0 {
+				why[from.equation]++
+				return from.outputs, why
 			}
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // stepped gives a choice between sums that are a constant apart as one of them plus that constant times
 // the condition, or else nil. That is how a branch adds a carry.
-func (s *sweeper) stepped(ctx context.Context, condition wire, then, otherwise word) word {
-	width := len(then)
+func (s *sweeper) stepped(ctx context.Context, t *term.Term, condition wire, then, otherwise word) word {
 	addends := weightsOf(otherwise)
-	step, constant := s.sums.distance(weightsOf(then), addends, width)
-	if !constant {
+	distance, why := s.sums.distance(weightsOf(then), addends, t.Width)
+	if why == nil {
 		return nil
 	}
-	addends.addWord(word{condition}, step)
-	return s.wrappingSum(ctx, addends, width)
+	addends.addWord(word{condition}, distance)
+	return s.wrappingSum(ctx, t, addends, step.Move{Kind: step.Stepped, Number: distance, AndBy: why.logged()})
 }
 
 // noteZero records that a whole total is zero exactly if all bits that it adds up are. That tells the
 // two checksums apart that are one modulo 65535.
-func (s *sweeper) noteZero(total, parts word) {
-	s.note(total, s.xor(s.isZero(total), s.isZero(parts)).not())
+func (s *sweeper) noteZero(total, parts word, equation int) {
+	fact := s.xor(s.isZero(total), s.isZero(parts)).not()
+	s.note(total, fact)
+	s.log.write(step.Move{
+		Kind: step.Zero, X: logged(total...), Y: logged(parts...), Wire: blast.Wire(fact), Number: uint64(equation),
+	})
 }

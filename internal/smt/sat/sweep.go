@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/parsegate/parsegate/equiv/ir/term"
+	"github.com/parsegate/parsegate/internal/smt/blast"
+	"github.com/parsegate/parsegate/internal/smt/step"
 )
 
 // sweeper builds the circuit of a query that compares arithmetic, so that what is equal shares gates.
@@ -32,12 +34,13 @@ type sweeper struct {
 	congruences map[wire]bool
 	// heavy marks the outputs of products, quotients and long sums.
 	heavy map[int]bool
-	// reads has the bits of each symbol, by its function and the wires of its arguments.
-	reads map[string]word
+	// reads has the first symbol of each function and wires of arguments.
+	reads map[string]symbol
 
 	lookalikes
 	sums     sumTable
 	residues residues
+	log      logbook
 }
 
 func newSweeper(effort int) *sweeper {
@@ -48,10 +51,11 @@ func newSweeper(effort int) *sweeper {
 		facts:       map[int][]wire{},
 		congruences: map[wire]bool{},
 		heavy:       map[int]bool{},
-		reads:       map[string]word{},
+		reads:       map[string]symbol{},
 		lookalikes:  newLookalikes(),
 		sums:        newSumTable(),
 		residues:    newResidues(),
+		log:         logbook{indices: map[*term.Term]int{}},
 	}
 	s.reset()
 	return s
@@ -77,7 +81,13 @@ func (s *sweeper) take(ctx context.Context, conditions []*term.Term) []wire {
 		if bits == nil {
 			return nil
 		}
-		for _, root := range s.conjuncts(bits[0]) {
+		held, parts := bits[0], s.conjuncts(bits[0])
+		s.log.write(step.Move{Kind: step.Hold, Wire: blast.Wire(held), Number: uint64(len(s.log.Refuted))}, conjunct)
+		s.log.Refuted = append(s.log.Refuted, conjunct)
+		if len(parts) > 0 && parts[0] != held {
+			s.log.write(step.Move{Kind: step.Imply, X: logged(parts...), Facts: logged(held), Free: s.edgeOf(held)})
+		}
+		for _, root := range parts {
 			roots = append(roots, root)
 			s.assume(root)
 		}
@@ -118,12 +128,19 @@ func (c *circuit) implied(w wire) (pairs [][2]wire) {
 
 // assume lets all that is built from now on rely on a root.
 func (s *sweeper) assume(root wire) {
+	merged := step.Move{Kind: step.Merge, Facts: logged(root), Free: s.edgeOf(root)}
 	for _, pair := range s.implied(root) {
 		s.note(pair[:], root)
-		s.residues.equate(pair[:1], pair[1:])
-		x, y := s.current(pair[0]), s.current(pair[1])
-		s.replace(max(x, y), min(x, y))
+		// This needs no equation in the log, where one wire replaces the other.
+		s.residues.learn(difference(pair[:1], pair[1:]))
+		old, with := pair[0], pair[1]
+		if s.current(old) < s.current(with) {
+			old, with = with, old
+		}
+		s.replace(s.current(old), s.current(with))
+		merged.X, merged.Y = append(merged.X, blast.Wire(old)), append(merged.Y, blast.Wire(with))
 	}
+	s.log.write(merged)
 }
 
 // replace makes later words use with for old. Both are current, so replacements form no cycle.
@@ -200,6 +217,7 @@ func (s *sweeper) word(ctx context.Context, t *term.Term) word {
 func (s *sweeper) free(t *term.Term) word {
 	inputs := build(term.BitsFor(t.Max()), func(int) wire { return s.input() })
 	s.sampleSymbol(inputs)
+	s.log.write(step.Move{Kind: step.Inputs, X: logged(inputs...)}, t)
 	bits := moved(inputs, 0, t.Width, low)
 	s.noteBound(t, bits)
 	return bits
@@ -221,60 +239,76 @@ func (s *sweeper) compute(ctx context.Context, t *term.Term, args []word) word {
 	case t.Op == term.OpIte:
 		return s.choice(ctx, t, args)
 	case t.Op == term.OpURem && t.Args[1].IsConst() && t.Args[1].Value == modulus:
-		return s.remainder(ctx, args[0])
+		return s.remainder(ctx, t, args[0])
 	case t.Op == term.OpMul, t.Op == term.OpUDiv, t.Op == term.OpURem:
 		return s.product(ctx, t, args)
 	default:
-		return s.merge(ctx, s.operation(t, args), guessEqual)
+		return s.merge(ctx, s.loggedOperation(t, t.Args, args), guessEqual)
 	}
+}
+
+// loggedOperation builds t from its operands, which have these words.
+func (s *sweeper) loggedOperation(t *term.Term, operands []*term.Term, args []word) word {
+	bits := s.operation(t, args)
+	s.log.write(step.Move{Kind: step.Compute, X: logged(bits...)}, append([]*term.Term{t}, operands...)...)
+	return bits
 }
 
 // read gives one word to all symbols of one function whose arguments are the same wires.
 func (s *sweeper) read(t *term.Term, args []word) word {
 	key := fmt.Sprintf("%v %d %d %d %q %v", t.Op, t.Width, t.Value, t.Low, t.Name, args)
-	if s.reads[key] == nil {
-		s.reads[key] = s.operation(t, args)
-		s.sampleSymbol(s.reads[key])
+	if first, found := s.reads[key]; found {
+		s.log.write(step.Move{Kind: step.SameRead}, t, first.term)
+		return first.bits
 	}
-	return s.reads[key]
+	bits := s.operation(t, args)
+	s.reads[key] = symbol{term: t, bits: bits}
+	s.sampleSymbol(bits)
+	s.log.write(step.Move{Kind: step.Inputs, X: logged(bits...)}, t)
+	return bits
 }
 
 // product builds a product, a quotient or a remainder.
 func (s *sweeper) product(ctx context.Context, t *term.Term, args []word) word {
-	if t.Op == term.OpMul {
+	operands := t.Args
+	if t.Op == term.OpMul && slices.Compare(args[0], args[1]) > 0 {
 		// Equal products must have their factors in one order to share gates.
-		slices.SortFunc(args, slices.Compare)
+		operands, args = []*term.Term{t.Args[1], t.Args[0]}, []word{args[1], args[0]}
 	}
 	first := len(s.gates)
-	bits := s.operation(t, args)
+	bits := s.loggedOperation(t, operands, args)
 	s.markHeavy(bits, first)
 	s.noteBound(t, bits)
 	if t.Op == term.OpURem {
 		// A remainder is less than its divisor, unless that is zero.
-		s.note(bits, s.or(s.isZero(args[1]), s.atMost(args[1], bits).not()))
+		fact := s.or(s.isZero(args[1]), s.atMost(args[1], bits).not())
+		s.note(bits, fact)
+		s.log.write(step.Move{Kind: step.Below, X: logged(bits...), Y: logged(args[1]...), Wire: blast.Wire(fact)}, t)
 	}
 	return s.merge(ctx, bits, guessEqual)
 }
 
 // noteBound keeps the bound of a term for proofs that leave out how it is computed.
 func (s *sweeper) noteBound(t *term.Term, bits word) {
-	s.note(bits, s.atMost(bits, constant(t.Max(), t.Width)))
+	fact := s.atMost(bits, constant(t.Max(), t.Width))
+	s.note(bits, fact)
+	s.log.write(step.Move{Kind: step.Bound, X: logged(bits...), Wire: blast.Wire(fact)}, t)
 }
 
 func (s *sweeper) choice(ctx context.Context, t *term.Term, args []word) word {
 	condition, then, otherwise := args[0][0], args[1], args[2]
 	if t.Args[1].Contains(term.OpSum) || t.Args[2].Contains(term.OpSum) {
-		if bits := s.stepped(ctx, condition, then, otherwise); bits != nil {
+		if bits := s.stepped(ctx, t, condition, then, otherwise); bits != nil {
 			return bits
 		}
 	}
-	bits := s.choose(condition, then, otherwise)
+	bits := s.loggedOperation(t, t.Args, args)
 	// A choice that no sample makes looks like its other arm, and like all else that does.
 	if !s.looksConstant(condition) || s.lookAlike(then, otherwise) {
 		bits = s.merge(ctx, bits, guessEqual)
 	}
 	if t.Width >= foldWidth && t.Contains(term.OpSum) {
-		s.relateChoice(bits, condition, then, otherwise)
+		s.relateChoice(t, bits, condition, then, otherwise)
 	}
 	return bits
 }

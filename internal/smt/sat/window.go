@@ -27,6 +27,8 @@ type window struct {
 	premise z.Lit
 	// complete says that only inputs are free.
 	complete bool
+	// facts and edge describe it, for the log.
+	facts, edge word
 }
 
 func (s *sweeper) window(ends []wire, v view) *window {
@@ -72,8 +74,10 @@ func (s *sweeper) window(ends []wire, v view) *window {
 	solver := gini.NewVc(len(reached)+2, 4*len(reached))
 	c := &clauses{circuit: &s.circuit, sink: solver, gini: solver}
 	c.literals = make([]z.Lit, len(s.gates))
+	var freeWires word
 	for _, free := range edge {
 		c.literals[free] = c.gini.Lit()
+		freeWires = append(freeWires, wire(free<<1))
 	}
 	premise := c.gini.Lit()
 	for _, fact := range facts {
@@ -84,7 +88,7 @@ func (s *sweeper) window(ends []wire, v view) *window {
 		// gini has values only for variables that it has met in a clause. This one says nothing.
 		c.require(end, high)
 	}
-	return &window{clauses: c, premise: premise, complete: len(edge) == 0}
+	return &window{clauses: c, premise: premise, complete: len(edge) == 0, facts: facts, edge: freeWires}
 }
 
 // try reports whether the facts and the assumptions can hold. After so many ticks it gives errNotBrief.

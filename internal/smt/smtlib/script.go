@@ -1,3 +1,4 @@
+// Package smtlib writes queries as SMT-LIB 2 scripts, so that any other solver can confirm them.
 package smtlib
 
 import (

@@ -2,6 +2,7 @@ package smtlib_test
 
 import (
 	"bytes"
+	"context"
 	"os/exec"
 	"strings"
 	"testing"
@@ -15,25 +16,29 @@ import (
 	"github.com/parsegate/parsegate/internal/testenv"
 )
 
-// The solver tests and seeded queries run through Recorders, and cvc5 then answers every file.
+// recorder keeps each query of a solver as a script, with the answer as its status.
+type recorder struct {
+	smt.Solver
+	scripts *[][]byte
+}
+
+func (r recorder) Check(ctx context.Context, conditions []*term.Term) (smt.Answer, smt.Model, error) {
+	answer, model, err := r.Solver.Check(ctx, conditions)
+	*r.scripts = append(*r.scripts, smtlib.Script(conditions, answer))
+	return answer, model, err
+}
+
+// The solver tests and seeded queries run through recorders, and cvc5 then answers every file.
 func TestCVC5ConfirmsEachFile(t *testing.T) {
 	cvc5 := testenv.NeedTool(t, "cvc5")
-	var recorders []*smtlib.Recorder
-	record := func(b *term.Builder) smt.Solver {
-		recorder := smtlib.New(sat.New(b))
-		recorders = append(recorders, recorder)
-		return recorder
-	}
+	var recorded [][]byte
+	record := func(b *term.Builder) smt.Solver { return recorder{sat.New(b), &recorded} }
 	smttest.Run(t, 100, record)
 	for seed := range uint64(150) {
 		g := termtest.New(seed, []int{4, 8, 32}[seed%3])
 		smttest.Check(t, record(g.Terms), smttest.Query(g)...)
 	}
 
-	var recorded [][]byte
-	for _, recorder := range recorders {
-		recorded = append(recorded, recorder.Scripts...)
-	}
 	var scripts, want []string
 	for _, text := range recorded {
 		script := string(text)

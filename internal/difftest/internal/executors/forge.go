@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/parsegate/parsegate/equiv"
 	"github.com/parsegate/parsegate/equiv/cert"
 	"github.com/parsegate/parsegate/equiv/check"
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/ir"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/difftest/trial"
+	"github.com/parsegate/parsegate/internal/smt/step"
 )
 
 // Forge offers the certificate checker proofs of a claim that is known to be false. Each is wrong
@@ -19,12 +21,12 @@ import (
 func Forge(ctx context.Context, lab *trial.Lab, refuted *check.Result, honest *cert.Certificate) trial.Outcome {
 	c := refuted.Claim
 	bound := cert.New(c)
-	for _, forged := range slices.Concat(fromNothing(c), fromHonest(honest)) {
+	for _, forged := range slices.Concat(fromNothing(c), fromHonest(honest), withFalseSteps(c)) {
 		forged.Version, forged.Inputs, forged.Options = bound.Version, bound.Inputs, bound.Options
 		forged.Registers = bound.Registers
 		lab.Count("forged certificates", 1)
 		bounded, cancel := lab.Bound(ctx)
-		_, err := cert.Verify(bounded, refuted.Statement, &forged.Certificate, cert.Embedded)
+		_, _, err := equiv.Recheck(cert.Embedded).Verify(bounded, refuted.Statement, &forged.Certificate)
 		cancel()
 		if err == nil {
 			return trial.Disagree("a forged certificate is accepted",
@@ -72,6 +74,19 @@ func alongFirstEdges(c *claim.Claim) (moves []cert.Move) {
 		}
 	}
 	return append(moves, make([]cert.Move, leaves)...)
+}
+
+// withFalseSteps calls the start infeasible, and gives steps that claim to refute a condition of the domain.
+func withFalseSteps(c *claim.Claim) (forgeries []forgery) {
+	var table term.Table
+	assumed := step.Step{Rule: step.Assume, Terms: []int{table.Add(c.Domain.Conjuncts()[0])}}
+	for _, rule := range []step.Rule{step.Sum, step.Blast} {
+		forged := cert.Certificate{Start: []cert.Move{cert.Infeasible}}
+		steps := []step.Step{assumed, {Rule: rule, From: []int{0}, Numbers: []int64{1}}}
+		forged.Reasons = []cert.Reasons{{Terms: table.Entries, Steps: steps}}
+		forgeries = append(forgeries, forgery{fmt.Sprintf("a false step by the rule %s", rule), forged})
+	}
+	return forgeries
 }
 
 // maxCorruptions bounds the leaves tried in each certificate.
