@@ -1,13 +1,9 @@
 package bench
 
 import (
-	"fmt"
-	"math"
-	"os"
 	"strconv"
 	"strings"
 	"testing"
-	"text/tabwriter"
 
 	"github.com/parsegate/parsegate/ebpf/build"
 	"github.com/parsegate/parsegate/ebpf/compile"
@@ -38,16 +34,26 @@ func unproven(t *testing.T, spec *types.Program, exports []string) *object.Objec
 // mustBuild compiles and proves a baseline, as a user would.
 func mustBuild(t testing.TB, name string) []byte {
 	t.Helper()
-	spec, err := check.Load(testenv.BaselineSpec(t, name), claim.LoadOptions{})
+	return buildSpec(t, testenv.BaselineSpec(t, name), likeC(name))
+}
+
+func loadParser(t testing.TB, path string) *check.Parser {
+	t.Helper()
+	parser, err := check.Load(path, claim.LoadOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	built, err := build.Object(t.Context(), spec, build.Options{Export: likeC(name)})
+	return parser
+}
+
+func buildSpec(t testing.TB, path string, exports []string) []byte {
+	t.Helper()
+	built, err := build.Object(t.Context(), loadParser(t, path), build.Options{Export: exports})
 	if err != nil {
 		t.Fatal(err)
 	}
 	if built.Outcome != cert.Holds {
-		t.Fatalf("%s: %v %s", name, built.Outcome, built.Reason)
+		t.Fatalf("%s: %v %s", path, built.Outcome, built.Reason)
 	}
 	return built.Object
 }
@@ -98,41 +104,4 @@ func corpusCaptures(t *testing.T) map[string]int {
 		captures[testenv.Corpus(t, "captures", column[0])] = packets
 	}
 	return captures
-}
-
-// BenchmarkAgainstClang prints our time beside clang's for each baseline and kind of traffic. The
-// kernel does the repeating, so run it with -benchtime 1x.
-func BenchmarkAgainstClang(b *testing.B) {
-	testenv.NeedKernel(b)
-	var ratios []float64
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintf(table, "\nNanoseconds a packet in kernel test runs, against %s -O2. The control is clang's object against itself.\n", testenv.Clang{}.Path(b))
-	_, _ = fmt.Fprintln(table, "parser\ttraffic\tours\tclang\tratio\tcontrol\tmethod")
-	for _, name := range testenv.Baselines {
-		objects := [][]byte{clangBaseline(b, name).Data, mustBuild(b, name)}
-		for _, kind := range []string{"single", "common", "varied"} {
-			got, err := Time(objects, capturetest.Traffic(b, name, kind), TimeOptions{})
-			if err != nil {
-				b.Fatal(err)
-			}
-			clang, ours := got.Parsers[0].Nanoseconds, got.Parsers[1].Nanoseconds
-			if clang <= 0 || ours <= 0 {
-				b.Logf("%s on %s traffic is too fast for the %s to measure, and is left out of the mean", name, kind, got.Method)
-			} else {
-				ratios = append(ratios, ours/clang)
-			}
-			_, _ = fmt.Fprintf(table, "%s\t%s\t%.2f\t%.2f\t%.2f\t%.2f\t%s\n", name, kind, ours, clang, ours/clang, got.Control.Nanoseconds/clang, got.Method)
-		}
-	}
-	logSum := 0.0
-	for _, ratio := range ratios {
-		logSum += math.Log(ratio)
-	}
-	mean := math.Exp(logSum / float64(len(ratios)))
-	_, _ = fmt.Fprintf(table, "geometric mean of %d ratios: %.2f\n\n", len(ratios), mean)
-	if err := table.Flush(); err != nil {
-		b.Fatal(err)
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(mean, "ours/clang")
 }
