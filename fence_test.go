@@ -25,9 +25,10 @@ var trustedBase = []string{
 	"internal/digraph", "internal/diag", "internal/option",
 }
 
-// The answers of interop and reach rest on the trusted base, and each on its own list besides.
+// The answers of interop, audit and reach rest on the trusted base, and each on its own list besides.
 var (
 	interopBase = []string{"equiv/claim/chain"}
+	auditBase   = []string{"equiv/claim/holes"}
 	reachBase   = []string{
 		"equiv/claim/stacks", "equiv/reach/mpls", "equiv/reach/pushdown",
 		"equiv/reach/internal/jsondoc", "equiv/reach/internal/stateset",
@@ -80,7 +81,7 @@ func dependsOnlyOn(t *testing.T, name string, allowed ...string) {
 
 // So none of them reaches the compiler or the search.
 func TestTrustedBaseIsClosed(t *testing.T) {
-	for _, base := range [][]string{trustedBase, interopBase, reachBase} {
+	for _, base := range [][]string{trustedBase, interopBase, auditBase, reachBase} {
 		for _, name := range base {
 			dependsOnlyOn(t, name, slices.Concat(trustedBase, base)...)
 		}
@@ -120,7 +121,7 @@ func TestZ3IsVisibleInOnePackage(t *testing.T) {
 // outsideTheBase calls visit for each node, with its parent, in the product's code that is not trusted.
 func outsideTheBase(t *testing.T, visit func(node, parent ast.Node, at token.Position)) {
 	positions := token.NewFileSet()
-	trusted := slices.Concat(trustedBase, interopBase, reachBase)
+	trusted := slices.Concat(trustedBase, interopBase, auditBase, reachBase)
 	for name, p := range packages(t) {
 		for _, file := range p.files {
 			if slices.Contains(trusted, name) || strings.HasSuffix(file, "_test.go") {

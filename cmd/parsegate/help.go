@@ -19,7 +19,7 @@ type task struct {
 // tasks has every command, in the order of the help text.
 var tasks = []task{
 	{"Write a parser", []newCommand{initCommand, parseCommand, showCommand, genCommand}},
-	{"Compile and prove", []newCommand{buildCommand, checkCommand, verifyCommand}},
+	{"Compile and prove", []newCommand{buildCommand, checkCommand, auditCommand, verifyCommand}},
 	{"Test and measure", []newCommand{replayCommand, benchCommand, conformCommand, difftestCommand}},
 	{"Check a network", []newCommand{interopCommand, reachCommand}},
 	{"Run on a device", []newCommand{

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -95,6 +96,18 @@ func (f *resultFlags) render(c *console, result *parsegate.Result, r *report.Rep
 	if f.witness != "" && result.Outcome == parsegate.Fails {
 		c.addCapture(f.witness, r.Packets()...)
 	}
+	f.renderPage(c, r)
+}
+
+// printable is a result in each of the formats.
+type printable interface {
+	WriteText(w io.Writer, colour bool) error
+	WriteJUnit(w io.Writer) error
+	WriteSARIF(w io.Writer, toolVersion string) error
+	WriteHTML(w io.Writer) error
+}
+
+func (f *resultFlags) renderPage(c *console, r printable) {
 	switch {
 	case f.report == "":
 	case !c.knowsIncludes.Load() && mayBeInclude(f.report):
@@ -113,7 +126,7 @@ func mayBeInclude(path string) bool {
 	return len(contents) > 0 && contents[0] != '<'
 }
 
-func (f *resultFlags) print(c *console, r *report.Report) {
+func (f *resultFlags) print(c *console, r printable) {
 	switch {
 	case c.json:
 		c.printJSON(r)

@@ -89,6 +89,8 @@ func (l *lifter) assumptions(used map[string]bool) (list []string) {
 	case l.split:
 	case l.program.Fragments:
 		list = append(list, "the packet is in one buffer, although the program takes fragments")
+	case l.stripped && l.isTC():
+		list = append(list, "the TC program is given an Ethernet frame, whole before data_end, with its outer tag beside it")
 	case l.isTC():
 		list = append(list, "the TC program is given an Ethernet frame, whole before data_end and with its tags in place")
 	}

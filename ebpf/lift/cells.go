@@ -34,7 +34,7 @@ func (l *lifter) stack(f *frame) *region {
 
 func (m *machine) startStack(f *frame) {
 	for i, cell := range m.stack(f).cells {
-		m.set(cell, number(m.havoc(m.code[m.pc].Pos, fmt.Sprintf("stack memory at fp%d that was never written", i*wordSize-stackSize), wordBits)))
+		m.set(cell, number(m.havoc(m.code[m.pc].Pos, fmt.Sprintf(UnwrittenStack, i*wordSize-stackSize), wordBits)))
 	}
 }
 
@@ -150,3 +150,6 @@ func (m *machine) storeCells(r *region, offset *term.Term, size int, v value) {
 		m.set(r.cells[index], cell)
 	}
 }
+
+// UnwrittenStack is the format of what the havoc for a word of the stack is, with its offset.
+const UnwrittenStack = "stack memory at fp%d that was never written"

@@ -120,7 +120,7 @@ func (l *lifter) arriving(f *field) *term.Term {
 		first, second := l.b.Byte(l.number(typeAt)), l.b.Byte(l.number(typeAt+1))
 		madeUp := l.b.Ite(l.is(given, protocol8023), given, l.b.Const(protocol8022, f.bits))
 		given = l.b.Ite(l.b.Ule(l.b.Const(leastType, 8), first), l.b.Concat(second, first), madeUp)
-	case strings.HasPrefix(f.name, "vlan_"):
+	case strings.HasPrefix(f.name, "vlan_") && !l.stripped:
 		return l.number(0)
 	}
 	return l.b.ZeroExtend(given, wordBits)

@@ -48,6 +48,10 @@ func (l *lifter) unknown(name string, means meaning, width int, args ...*term.Te
 	return l.b.Apply(name, width, args...)
 }
 
+// IsSurrounding reports whether an unknown is up to the kernel, and is not what a map, a global or the
+// context holds at the start.
+func (r *Result) IsSurrounding(name string) bool { return r.meanings[name].kind == surroundings }
+
 // Unknown is the value that a witness gives an input, or an unknown function for Args.
 type Unknown struct {
 	Name  string

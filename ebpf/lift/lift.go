@@ -57,6 +57,8 @@ type Options struct {
 	// Wire is Split for a compiled parser that meets a spec: see wire.go. Only claims can make sense of the
 	// automaton, since it may have an exit with the reason StartsOver.
 	Wire bool
+	// Stripped lets a TC program with no Rival find a VLAN tag in the fields of its context.
+	Stripped bool
 }
 
 // Result is a lifted program.

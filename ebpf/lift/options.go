@@ -27,7 +27,7 @@ type settings struct {
 	mustAssign                bool
 	describe                  func(ir.Subject) bool
 	split, sender, hasAtomics bool
-	emptyMaps, wire           bool
+	emptyMaps, wire, stripped bool
 	// fixed has the bytes of globals, and of context fields under contextPrefix.
 	fixed  map[string][]byte
 	record *object.Record
@@ -69,10 +69,11 @@ func resolve(o *object.Object, program *object.Program, options Options) (*setti
 		describe:   options.Describe,
 		split:      options.Split || options.Wire,
 		wire:       options.Wire,
+		stripped:   options.Stripped,
 		sender:     options.Sender,
 		hasAtomics: options.Atomics,
 	}
-	if s.sender {
+	if s.sender && s.describe == nil {
 		s.describe = func(subject ir.Subject) bool { return subject == packetSubject }
 	}
 	for _, name := range slices.Sorted(maps.Keys(options.Set)) {

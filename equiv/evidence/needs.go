@@ -136,25 +136,29 @@ func entryText(spec *ebpf.MapSpec, entry lift.Entry) string {
 // Entries lists the map entries of both sides' environments.
 func (s *Scene) Entries() (entries []Entry) {
 	for _, side := range sides {
-		if s.readings[side].Code == nil {
-			continue
+		if s.readings[side].Code != nil {
+			entries = AppendEntries(entries, s.readings[side], s.Environment(side))
 		}
-		env := s.Environment(side)
-		add := func(outer []byte, entry lift.Entry) {
-			listed := Entry{entry.Map, hex.EncodeToString(outer), hex.EncodeToString(entry.Key), hex.EncodeToString(entry.Value)}
-			if isBare(s.readings[side].Object.Maps[entry.Map], entry) {
-				listed.Value = ""
-			}
-			if entry.Key != nil && !slices.Contains(entries, listed) {
-				entries = append(entries, listed)
-			}
+	}
+	return entries
+}
+
+// AppendEntries adds those map entries of an object's environment that a list lacks.
+func AppendEntries(entries []Entry, side *claim.Reading, env lift.Environment) []Entry {
+	add := func(outer []byte, entry lift.Entry) {
+		listed := Entry{entry.Map, hex.EncodeToString(outer), hex.EncodeToString(entry.Key), hex.EncodeToString(entry.Value)}
+		if isBare(side.Object.Maps[entry.Map], entry) {
+			listed.Value = ""
 		}
-		for _, entry := range env.Entries {
-			add(nil, entry)
+		if entry.Key != nil && !slices.Contains(entries, listed) {
+			entries = append(entries, listed)
 		}
-		for _, inner := range env.Inner {
-			add(inner.Outer, inner.Entry)
-		}
+	}
+	for _, entry := range env.Entries {
+		add(nil, entry)
+	}
+	for _, inner := range env.Inner {
+		add(inner.Outer, inner.Entry)
 	}
 	return entries
 }

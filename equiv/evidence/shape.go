@@ -13,6 +13,7 @@ import (
 	"github.com/parsegate/parsegate/ebpf/object"
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/ir"
+	"github.com/parsegate/parsegate/internal/dissect"
 )
 
 const (
@@ -147,26 +148,15 @@ func (s shape) differing(x, y []byte) (pieces []piece) {
 	return pieces
 }
 
-// differingRuns gives the runs of bytes that differ and are not covered. covered says how far to look.
-func differingRuns(x, y []byte, covered []bool) (runs []piece) {
-	for from := 0; from < len(covered); from++ {
-		to := from
-		for to < len(covered) && !covered[to] && x[to] != y[to] {
-			to++
-		}
-		if to > from {
-			runs, from = append(runs, piece{name: bytesName(from, to), from: from, to: to}), to
-		}
+// differingRuns is dissect.DifferingRuns in pieces.
+func differingRuns(x, y []byte, covered []bool) (pieces []piece) {
+	for _, run := range dissect.DifferingRuns(x, y, covered) {
+		pieces = append(pieces, piece{name: run.String(), from: run.From, to: run.To})
 	}
-	return runs
+	return pieces
 }
 
-func bytesName(from, to int) string {
-	if to == from+1 {
-		return fmt.Sprintf("byte %d", from)
-	}
-	return fmt.Sprintf("bytes %d-%d", from, to-1)
-}
+func bytesName(from, to int) string { return dissect.Run{From: from, To: to}.String() }
 
 func hexText(data []byte) string {
 	if len(data) > maxBytesShown {

@@ -26,6 +26,8 @@ type Replay struct {
 	Scene *evidence.Scene
 	// Scripted names, after Confirm, the helpers that were made to give the witness's results.
 	Scripted []string
+	// WentOtherwise says, after Confirm, that a test run which lacked something did not do as the automaton.
+	WentOtherwise bool
 
 	which   claim.Side
 	side    *claim.Reading
@@ -69,6 +71,14 @@ func (r *Replay) Needs() []string {
 		return nil
 	}
 	return r.specNeeds()
+}
+
+// Entries gives the map entries that the run takes.
+func (r *Replay) Entries() []evidence.Entry {
+	if r.side.Code == nil {
+		return nil
+	}
+	return evidence.AppendEntries(nil, r.side, r.environment())
 }
 
 // number evaluates limbs of the side's automaton at the end of its run.

@@ -34,6 +34,10 @@ type testRun struct {
 	scripts map[*helper.Function][]uint64
 	// lacking names what the witness may depend on, and the test run cannot arrange.
 	lacking []string
+	// A prologue arranges these: the fields of a tag by name, and bytes and words by their offsets.
+	tag      map[string]uint64
+	headroom map[int16]byte
+	stack    map[int16]uint64
 }
 
 // inKernel confirms an object's part in a witness by a test run. The packet reaches no device.
@@ -43,6 +47,7 @@ func (r *Replay) inKernel() (how string, err error) {
 		return LiftedOnly + "the packet is too long for a kernel test run", nil
 	}
 	t := &testRun{Replay: r, env: r.environment(), input: xdp.Input{Frame: r.witness.Packet}}
+	t.tag, t.headroom, t.stack = map[string]uint64{}, map[int16]byte{}, map[int16]uint64{}
 	if isLong {
 		t.lacking = append(t.lacking, "how so long a packet is split into buffers")
 	}
@@ -70,6 +75,7 @@ func (r *Replay) inKernel() (how string, err error) {
 		}
 		return InKernel, nil
 	case len(t.lacking) > 0:
+		r.WentOtherwise = true
 		return LiftedOnly + "a kernel test run cannot arrange " + t.lacking[0], nil
 	default:
 		return "", err
@@ -99,6 +105,8 @@ func (t *testRun) arrangeContext() {
 		isRefused := name == "wire_len" && (value < uint64(len(t.witness.Packet)) || value > maxWireLength)
 		switch {
 		case t.env.IsUsual(lift.Unknown{Name: setting.Name, Value: value}, t.witness.Packet):
+		case t.isTC() && strings.HasPrefix(name, "vlan_"):
+			t.tag[name] = value
 		case narrow[name] != nil && !isRefused:
 			*narrow[name] = uint32(value)
 		case wide[name] != nil:
@@ -106,6 +114,10 @@ func (t *testRun) arrangeContext() {
 		default:
 			t.lacking = append(t.lacking, fmt.Sprintf("that ctx->%s is %d", name, value))
 		}
+	}
+	// The kernel changes these fields only together.
+	if len(t.tag) > 0 && (t.tag["vlan_present"] == 0 || t.tag["vlan_proto"] == 0) {
+		t.lacking = append(t.lacking, "the fields of the VLAN tag one by one")
 	}
 }
 
@@ -124,6 +136,8 @@ func (t *testRun) arrangeSurroundings() {
 			t.input.Metadata = make([]byte, 4*given.Value)
 		case (given.Name == lift.FirstBuffer || given.Name == ir.DirectBytes) && !isUsual:
 			t.input.FirstBuffer = int(given.Value)
+		case given.Name == lift.HeadroomByte && !isUsual && !t.isTC() && -given.Args[0] <= lift.TestHeadroom:
+			t.headroom[int16(given.Args[0])] = byte(given.Value)
 		case !isUsual:
 			t.lacking = append(t.lacking, "that "+evidence.Describe(given))
 		case !given.Plain:
@@ -132,22 +146,29 @@ func (t *testRun) arrangeSurroundings() {
 	}
 	if t.NeedsChoices {
 		t.lacking = append(t.lacking, "the unspecified values that the packet needs")
-	} else if t.readsUnspecified() {
+	}
+	if t.paintStack() && !t.NeedsChoices {
 		ordinary = append(ordinary, "that memory which was never written holds zeros")
 	}
 	t.lacking = append(t.lacking, ordinary...)
 }
 
-// readsUnspecified reports whether the run reads an arbitrary value. The kernel's stack holds whatever was
-// there last, so even a zero is more than a test run can promise.
-func (r *Replay) readsUnspecified() (reads bool) {
-	world := r.witness.World(r.which)
-	world.Havoc = func(int, int) uint64 {
+// paintStack notes the words of the stack that the run reads before it has written them, and reports whether it
+// reads any arbitrary value. Only the main function's words can be arranged, and a run does not say whose they are.
+func (t *testRun) paintStack() (reads bool) {
+	world := t.witness.World(t.which)
+	chosen := world.Havoc
+	world.Havoc = func(site, step int) uint64 {
 		reads = true
-		return 0
+		var offset int16
+		_, err := fmt.Sscanf(t.side.Automaton.Havocs[site].What, lift.UnwrittenStack, &offset)
+		if err == nil {
+			t.stack[offset] = chosen(site, step)
+		}
+		return chosen(site, step)
 	}
 	// This repeats a run that has ended, so it cannot run away.
-	_, _ = ir.NewRunner(r.side.Automaton).Run(world)
+	_, _ = ir.NewRunner(t.side.Automaton).Run(world)
 	return reads
 }
 
@@ -199,6 +220,16 @@ func (t *testRun) rewrite(collection *ebpf.CollectionSpec, program *ebpf.Program
 		if err := probe.Script(collection, program, function.Number, t.scripts[function]); err != nil {
 			return err
 		}
+	}
+	// Painting can make the stack too deep to load, so it is done only where it is likely to show.
+	if len(t.stack) > 0 && (t.NeedsChoices || t.Sent != nil) {
+		probe.PaintStack(program, t.stack)
+	}
+	if len(t.headroom) > 0 {
+		probe.PaintHeadroom(program, t.headroom)
+	}
+	if len(t.tag) > 0 {
+		probe.Tag(program, uint16(t.tag["vlan_proto"]), uint16(t.tag["vlan_tci"]))
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"math/big"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -79,6 +80,50 @@ func Fields(frame []byte) (fields []Field) {
 		kind, start = next, offset/8+beyond
 	}
 	return fields
+}
+
+// Differing names the parts in which two frames differ: fields as the first has them, and else runs of bytes.
+func Differing(first, second []byte) (names []string) {
+	if len(first) != len(second) {
+		names = append(names, "the length")
+	}
+	size := min(len(first), len(second))
+	named := make([]bool, size)
+	for _, field := range Fields(first[:size]) {
+		from, to := field.Bytes()
+		copy(named[from:to], slices.Repeat([]bool{true}, to-from))
+		if Bits(first, field.Offset, field.Width).Cmp(Bits(second, field.Offset, field.Width)) != 0 {
+			names = append(names, field.Path)
+		}
+	}
+	for _, run := range DifferingRuns(first, second, named) {
+		names = append(names, run.String())
+	}
+	return names
+}
+
+// Run is the bytes from From up to To.
+type Run struct{ From, To int }
+
+func (r Run) String() string {
+	if r.To == r.From+1 {
+		return fmt.Sprintf("byte %d", r.From)
+	}
+	return fmt.Sprintf("bytes %d-%d", r.From, r.To-1)
+}
+
+// DifferingRuns gives the runs of bytes that differ and are not covered. covered says how far to look.
+func DifferingRuns(x, y []byte, covered []bool) (runs []Run) {
+	for from := 0; from < len(covered); from++ {
+		to := from
+		for to < len(covered) && !covered[to] && x[to] != y[to] {
+			to++
+		}
+		if to > from {
+			runs, from = append(runs, Run{from, to}), to
+		}
+	}
+	return runs
 }
 
 // after gives the kind of the next header, and how many bytes lie between the named fields and that.

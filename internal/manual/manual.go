@@ -44,7 +44,7 @@ var (
 	markLine    = regexp.MustCompile(`^\s*<!-- (not run|exit|before)((?: \d+)*): (.+) -->$`)
 	prompt      = regexp.MustCompile(`^\w*\$ +`)
 	commandLine = regexp.MustCompile(`^\w*\$ |(^|\| |sudo |netns exec \S+ )(bin/)?parsegate `)
-	failure     = regexp.MustCompile(`^(not equivalent|unsafe|fails|\d+ findings?)\b`)
+	failure     = regexp.MustCompile(`^(found|not equivalent|unsafe|fails|\d+ findings?)\b`)
 )
 
 // Commands gives a page's commands in order.

@@ -31,7 +31,9 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 type page struct {
 	Outcome, Word, Sentence, Left, Right string
 	Scope, Programs, Objections          []row
-	Witnesses                            []pageWitness
+	// Listed, if set, is what the rows of Programs are instead.
+	Listed    string
+	Witnesses []pageWitness
 	// Sides are drawn without a path if there is no witness.
 	Sides []pageSide
 }
@@ -84,12 +86,8 @@ func (r *Report) WriteHTML(w io.Writer) error {
 	p.Programs, p.Objections = r.programRows(), r.objectionRows()
 	p.Word, p.Sentence = r.verdict()
 	for i, witness := range r.all {
-		shown := pageWitness{Witness: witness, Number: i + 1, Size: Count(witness.Length, "byte"), Rows: witness.dump(),
-			Facts: append(witness.conditions(), r.replays(witness)...)}
-		shown.Heading = r.heading(witness)
-		for _, s := range witness.settings() {
-			shown.Settings = append(shown.Settings, pageSetting{s, hue(s.Field)})
-		}
+		shown := newPageWitness(witness, i+1)
+		shown.Heading, shown.Facts = r.heading(witness), append(witness.conditions(), r.replays(witness)...)
 		for side, path := range witness.paths() {
 			shown.Sides = append(shown.Sides, pageSide{Name: r.name(claim.Side(side)), Path: path})
 			if i < maxDrawnWitnesses {
@@ -104,6 +102,14 @@ func (r *Report) WriteHTML(w io.Writer) error {
 		}
 	}
 	return pageTemplate().Execute(w, p)
+}
+
+func newPageWitness(w *Witness, number int) pageWitness {
+	shown := pageWitness{Witness: w, Number: number, Size: Count(w.Length, "byte"), Rows: w.dump()}
+	for _, s := range w.settings() {
+		shown.Settings = append(shown.Settings, pageSetting{s, hue(s.Field)})
+	}
+	return shown
 }
 
 func hue(field int) string {

@@ -65,7 +65,11 @@ func (r *Report) WriteJUnit(w io.Writer) error {
 	if len(suite.Cases) == 0 || r.outcome != cert.Holds && suite.Failures+suite.Errors == 0 {
 		suite.add(r.junitCases(base, "")...)
 	}
-	text, err := xml.MarshalIndent(junitSuites{Suite: suite}, "", "  ")
+	return suite.write(w)
+}
+
+func (s *junitSuite) write(w io.Writer) error {
+	text, err := xml.MarshalIndent(junitSuites{Suite: *s}, "", "  ")
 	if err != nil {
 		return err
 	}

@@ -127,6 +127,10 @@ func (r *Report) WriteSARIF(w io.Writer, toolVersion string) error {
 	if r.outcome != cert.Holds && len(run.Results) == 0 {
 		run.Results = append(run.Results, r.inObject(r.Outcome, "undecided: "+r.Reason))
 	}
+	return run.write(w)
+}
+
+func (run sarifRun) write(w io.Writer) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(sarifLog{sarifSchema, "2.1.0", []sarifRun{run}})
@@ -147,23 +151,15 @@ func (r *Report) sarifResult(w *Witness) sarifResult {
 	var places [2]sarifLocation
 	for side, path := range w.paths() {
 		name := [2]string{r.Left, r.Right}[side]
-		at := func(pos diag.Pos, text string) sarifLocation {
-			pos.File = cmp.Or(pos.File, name)
-			return sarifAt(pos, text)
-		}
-		var steps []sarifStep
-		for _, hop := range path.Hops {
-			steps = append(steps, sarifStep{at(hop.Pos, hop.Label)})
-		}
-		steps = append(steps, sarifStep{at(path.Pos, path.Ending)})
-		title := plainMessage("path through " + r.name(claim.Side(side)))
-		result.CodeFlows = append(result.CodeFlows, sarifCodeFlow{title, []sarifThread{{steps}}})
+		flow := path.sarifFlow(name, "path through "+r.name(claim.Side(side)))
+		result.CodeFlows = append(result.CodeFlows, flow)
+		steps := flow.Threads[0].Steps
 		places[side] = steps[len(steps)-1].Location
 		if i := path.marked(); i >= 0 {
 			places[side] = steps[i].Location
 		}
 		if pos := w.writer(claim.Side(side)); pos.Line > 0 {
-			places[side] = at(pos, "written here")
+			places[side] = sarifIn(name, pos, "written here")
 		}
 	}
 	if w.Right.Pos.Line == 0 {
@@ -171,6 +167,22 @@ func (r *Report) sarifResult(w *Witness) sarifResult {
 	}
 	result.Locations, result.Related = places[1:], places[:1]
 	return result
+}
+
+// sarifFlow has a step for each hop, and one for the ending.
+func (p *Path) sarifFlow(file, title string) sarifCodeFlow {
+	var steps []sarifStep
+	for _, hop := range p.Hops {
+		steps = append(steps, sarifStep{sarifIn(file, hop.Pos, hop.Label)})
+	}
+	steps = append(steps, sarifStep{sarifIn(file, p.Pos, p.Ending)})
+	return sarifCodeFlow{plainMessage(title), []sarifThread{{steps}}}
+}
+
+// sarifIn takes a position with no file to lie in this one.
+func sarifIn(file string, pos diag.Pos, text string) sarifLocation {
+	pos.File = cmp.Or(pos.File, file)
+	return sarifAt(pos, text)
 }
 
 // In a SARIF message, [text](target) makes a link and braces make placeholders.

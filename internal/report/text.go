@@ -99,7 +99,7 @@ func (p *printer) witness(w *Witness) {
 	for _, other := range graph.Abridge(others, maxDifferencesShown) {
 		p.linef("  also: %s", other)
 	}
-	p.packet(w)
+	p.linef("packet (%s)   %s", Count(w.Length, "byte"), p.settings(w))
 	rows := w.conditions()
 	if w.Length > 0 && w.Length <= maxHexBytes {
 		rows = append(rows, row{"hex", w.Packet})
@@ -149,7 +149,8 @@ func (r *Report) replays(w *Witness) (rows []row) {
 	return rows
 }
 
-func (p *printer) packet(w *Witness) {
+// settings lists all of a packet that is not zero.
+func (p *printer) settings(w *Witness) string {
 	var parts []string
 	for _, s := range w.settings() {
 		parts = append(parts, graph.Printable(s.Name)+" = "+p.paint(s.Value, color.FgCyan))
@@ -162,7 +163,7 @@ func (p *printer) packet(w *Witness) {
 	case w.Length > 0:
 		parts = append(parts, "all zero")
 	}
-	p.linef("packet (%s)   %s", Count(w.Length, "byte"), strings.Join(parts, "   "))
+	return strings.Join(parts, "   ")
 }
 
 func (p *printer) paths(w *Witness) {

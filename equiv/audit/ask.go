@@ -1,0 +1,257 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/parsegate/parsegate/ebpf/lift"
+	"github.com/parsegate/parsegate/equiv"
+	"github.com/parsegate/parsegate/equiv/cert"
+	"github.com/parsegate/parsegate/equiv/claim"
+	"github.com/parsegate/parsegate/equiv/claim/holes"
+	"github.com/parsegate/parsegate/equiv/ir"
+	"github.com/parsegate/parsegate/internal/diag"
+	"github.com/parsegate/parsegate/internal/option"
+)
+
+// maxDeepening is how many more headers are tried than a program was seen to read. The guess falls short
+// only if a map or a global stands in front of the loop, and few loops have more than eight turns.
+const maxDeepening = 10
+
+// maxSmallProgram counts nodes. Up to it, the solver is quick and gives the plainest packet. In a larger program,
+// concrete runs try the first case of each network protocol, where most holes show.
+const maxSmallProgram = 200
+
+// auditor is what the questions about one program share.
+type auditor struct {
+	ctx     context.Context
+	subject *holes.Subject
+	options Options
+	// plain is the program as the questions about its verdict read it. Nobody changes it.
+	plain *claim.Reading
+
+	mutex  sync.Mutex
+	sweeps map[holes.Case]*sweep
+}
+
+func newAuditor(ctx context.Context, input *claim.Input, program string, options Options) (*auditor, error) {
+	subject, err := holes.New(input, program, cmp.Or(options.MaxFrame, claim.DefaultMaxFrame))
+	if err != nil {
+		return nil, err
+	}
+	a := &auditor{ctx: ctx, subject: subject, options: options, sweeps: map[holes.Case]*sweep{}}
+	a.plain, err = subject.Read(holes.PriorityTag)
+	return a, err
+}
+
+// sweep is a case with no kind, which several questions may have.
+type sweep struct {
+	once sync.Once
+	settled
+}
+
+// settled is what came of a case. At most one field is set.
+type settled struct {
+	proof   *cert.Proof
+	finding *Finding
+	// isShallow says that the program reads on behind the headers of an open case.
+	isShallow bool
+	doubt     string
+	err       error
+}
+
+func (a *auditor) answer(kind holes.Kind) (*Answer, error) {
+	answer := &Answer{Kind: kind, Allowed: slices.Contains(a.options.Allow, kind)}
+	first := a.guessDepth(kind)
+	answer.Evidence = holes.Evidence{Depth: first, Proofs: map[holes.Case]*cert.Proof{}}
+	asked := map[holes.Case]bool{}
+	for {
+		cases := a.subject.Cases(kind, answer.Evidence.Depth)
+		next := slices.IndexFunc(cases, func(c holes.Case) bool { return !asked[c] })
+		// If chance explains one packet, it explains those of the other cases too.
+		if next < 0 || answer.Finding != nil || answer.Reason == errChance.Error() {
+			break
+		}
+		if a.ctx.Err() != nil {
+			answer.Reason = cmp.Or(answer.Reason, context.Cause(a.ctx).Error())
+			break
+		}
+		c := cases[next]
+		isAlike := func(earlier holes.Case) bool { return earlier.Network == c.Network }
+		isLikely := len(a.plain.Automaton.Nodes) <= maxSmallProgram || slices.ContainsFunc(cases[:next], isAlike)
+		got := a.settleOnce(c, isLikely)
+		asked[c] = true
+		switch {
+		case got.err != nil:
+			return nil, got.err
+		case got.isShallow && answer.Evidence.Depth < first+maxDeepening:
+			answer.Evidence.Depth++
+		case got.isShallow:
+			got.doubt = fmt.Sprintf("no hole was found in frames with under %d such headers, and the program reads more",
+				answer.Evidence.Depth)
+		}
+		answer.Evidence.Proofs[c], answer.Finding = got.proof, got.finding
+		answer.Reason = cmp.Or(answer.Reason, got.doubt)
+	}
+	answer.Outcome = a.subject.Judge(kind, answer.Evidence, answer.Finding != nil)
+	if answer.Outcome != cert.Undecided {
+		answer.Reason = ""
+	}
+	return answer, nil
+}
+
+func (a *auditor) settleOnce(c holes.Case, isLikely bool) settled {
+	if c.Kind == holes.BrokenChecksum {
+		for _, sum := range []holes.Sum{holes.Kept, holes.Fresh} {
+			if found, err := a.check(c, holes.Variation{Sum: sum}, true); err == nil && found.Proof != nil {
+				return settled{proof: found.Proof}
+			}
+		}
+	}
+	// Comparing calls is dear, and most verdicts do not depend on them.
+	makesCalls := slices.ContainsFunc(a.plain.Automaton.Effects, func(e ir.Effect) bool { return e.Kind == ir.Calls })
+	if makesCalls && isLikely && c.Kind != "" && !c.Kind.Sends() {
+		if found, err := a.check(c, holes.Variation{Apart: true}, true); err == nil && found.Proof != nil {
+			return settled{proof: found.Proof}
+		}
+	}
+	if c.Kind != "" {
+		return a.settle(c, holes.Variation{}, isLikely)
+	}
+	a.mutex.Lock()
+	if a.sweeps[c] == nil {
+		a.sweeps[c] = &sweep{}
+	}
+	s := a.sweeps[c]
+	a.mutex.Unlock()
+	s.once.Do(func() { s.settled = a.settle(c, holes.Variation{}, true) })
+	return s.settled
+}
+
+// check runs the checker. If a proof is likely, no concrete runs come first.
+func (a *auditor) check(c holes.Case, v holes.Variation, isLikely bool) (*equiv.Result, error) {
+	return equiv.Check(a.ctx, a.subject.Statement(c, v), equiv.Options{
+		Likely: isLikely, Rechecker: a.options.Solver, Progress: a.options.Progress, IsPossible: a.isPossible,
+	})
+}
+
+// settle asks a case. If its packet is no finding, it asks a variation that rules that packet out. Each
+// variation sets one more flag, so this ends.
+func (a *auditor) settle(c holes.Case, v holes.Variation, isLikely bool) settled {
+	found, err := a.check(c, v, isLikely)
+	if _, isLimit := errors.AsType[*diag.LimitError](err); isLimit {
+		return settled{doubt: err.Error()}
+	}
+	switch {
+	case err != nil:
+		return settled{err: err}
+	case found.Proof != nil:
+		return settled{proof: found.Proof}
+	case len(found.Witnesses) == 0:
+		// A run that reaches something unmodelled ends the search, and other runs may still show a hole.
+		if isLikely && !v.Partial && a.ctx.Err() == nil {
+			return a.lookFurther(c, v, found.Reason)
+		}
+		return settled{doubt: found.Reason}
+	}
+	witness := &found.Witnesses[0]
+	breaks := func(goal string) bool {
+		return slices.ContainsFunc(witness.Differences, func(d equiv.Difference) bool { return d.Name == goal })
+	}
+	switch {
+	case witness.Differences[0].Kind != claim.Required:
+		return settled{doubt: describeEnd(found.Claim, witness, ir.Fault)}
+	case breaks(holes.Question) && c.IsOpen():
+		return settled{isShallow: true}
+	case breaks(holes.Question):
+		return a.followUp(c, v, witness)
+	case breaks(holes.NoTailCall):
+		doubt := "the answer depends on the program that a tail call finds; audit that on its own, and count " +
+			"the call as getting through with " + option.Accept.With("pass,tx,redirect,tail-call")
+		return a.lookFurther(c, v, doubt)
+	case !v.Apart && c.Kind != holes.StaleBytes:
+		v.Apart = true
+		if apart := a.settle(c, v, true); apart.doubt == "" {
+			return apart
+		}
+	}
+	return a.lookFurther(c, v, "the answer depends on calls of the kernel that differ between the two frames")
+}
+
+// lookFurther looks for a finding in a case that cannot be proven.
+func (a *auditor) lookFurther(c holes.Case, v holes.Variation, doubt string) settled {
+	if c.Kind != "" && !c.IsOpen() {
+		v.Partial, v.Apart = true, false
+		if got := a.settle(c, v, false); got.finding != nil || got.err != nil {
+			return got
+		}
+	}
+	return settled{doubt: doubt}
+}
+
+// followUp makes what it can of a packet against the question.
+func (a *auditor) followUp(c holes.Case, v holes.Variation, witness *equiv.Witness) settled {
+	if v.Apart {
+		return settled{doubt: "the kernel may answer otherwise for the two frames"}
+	}
+	finding, err := a.examine(c, witness)
+	if errors.Is(err, errLengthAlone) && !v.Padded {
+		v.Padded = true
+		return a.settle(c, v, true)
+	}
+	if err != nil {
+		return settled{doubt: err.Error()}
+	}
+	return settled{finding: finding}
+}
+
+// describeEnd names the place at which a run ends with a verdict.
+func describeEnd(c *claim.Claim, witness *equiv.Witness, verdict ir.Verdict) string {
+	side := claim.Left
+	if witness.Runs[side].Exit.Verdict != verdict {
+		side = claim.Right
+	}
+	node := c.Automata[side].Nodes[witness.Runs[side].End]
+	return fmt.Sprintf("%s: at %s the program %s", node.Pos, node.Label, node.Exit.Reason)
+}
+
+func (a *auditor) isPossible(unknowns []equiv.Unknown) bool {
+	return a.plain.Code == nil || a.plain.Code.IsPossible(lifted(unknowns))
+}
+
+func lifted(unknowns []equiv.Unknown) []lift.Unknown {
+	converted := make([]lift.Unknown, len(unknowns))
+	for i, unknown := range unknowns {
+		converted[i] = lift.Unknown(unknown)
+	}
+	return converted
+}
+
+// maxGuess is twice the longest walk over tags or extension headers in common programs.
+const maxGuess = 40
+
+// guessDepth gives the number of tags or extension headers from which on one more changes nothing in a run.
+func (a *auditor) guessDepth(kind holes.Kind) int {
+	if kind != holes.PriorityTag && kind != holes.IPv6Extension {
+		return 0
+	}
+	const size, protocolAt, udp = 128, 20, 17
+	packet := make([]byte, size)
+	packet[protocolAt] = udp
+	for depth := 1; depth < maxGuess; depth++ {
+		c := holes.Case{Kind: kind, Network: holes.ClosedIPv6, Extensions: depth}
+		if kind == holes.PriorityTag {
+			c.Tags, c.Extensions = depth, 0
+		}
+		runs, err := a.newScene(c, a.plain, &equiv.Witness{}).play(packet)
+		if err != nil || slices.Equal(runs[claim.Left].Run.Steps, runs[claim.Right].Run.Steps) {
+			return depth
+		}
+	}
+	// A loop without a bound needs an invariant, and more cases would not help with that.
+	return 1
+}

@@ -1,0 +1,222 @@
+package audit
+
+import (
+	"bytes"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/gopacket"
+	"github.com/google/gopacket/layers"
+
+	"github.com/parsegate/parsegate/equiv/cert"
+	"github.com/parsegate/parsegate/equiv/claim"
+	"github.com/parsegate/parsegate/equiv/claim/holes"
+	"github.com/parsegate/parsegate/internal/frame"
+	"github.com/parsegate/parsegate/internal/testenv"
+)
+
+func load(t *testing.T, path string, options claim.LoadOptions) *claim.Input {
+	t.Helper()
+	inputs, err := claim.Load([]string{path}, []claim.LoadOptions{options})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return inputs[0]
+}
+
+// compile defines the macros that a list names.
+func compile(t *testing.T, source, macros string, options claim.LoadOptions) *claim.Input {
+	t.Helper()
+	var clang testenv.Clang
+	for macro := range strings.FieldsSeq(macros) {
+		clang.Flags = append(clang.Flags, "-D"+macro)
+	}
+	return load(t, clang.CompileFile(t, filepath.Join("testdata", source)), options)
+}
+
+func ask(t *testing.T, input *claim.Input, kind holes.Kind) *Answer {
+	t.Helper()
+	a, err := newAuditor(t.Context(), input, input.PacketPrograms()[0], Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	answer, err := a.answer(kind)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return answer
+}
+
+func TestSoundProgramsAreClear(t *testing.T) {
+	for name, input := range map[string]*claim.Input{
+		"XDP":  compile(t, "firewall.c", "", claim.LoadOptions{}),
+		"TC":   compile(t, "firewall.c", "TC", claim.LoadOptions{}),
+		"host": load(t, testenv.Root(t, "internal", "stock", "specs", "host.p4"), claim.LoadOptions{}),
+	} {
+		result, err := Ask(t.Context(), input, Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if worst := result.Worst(); worst != nil || len(result.Programs[0].Answers) != len(holes.Kinds()) {
+			t.Errorf("%s: %+v", name, worst)
+		}
+	}
+}
+
+func TestPlantedHolesAreFound(t *testing.T) {
+	for _, c := range []struct {
+		source, macros string
+		kind           holes.Kind
+		// added is how much longer the twin is on a link.
+		added int
+	}{
+		{"firewall.c", "NO_SERVICE_TAG", holes.PriorityTag, 4},
+		{"firewall.c", "PASS_MANY_TAGS", holes.PriorityTag, 4},
+		{"firewall.c", "TC TRUST_TAGGED", holes.PriorityTag, 4},
+		{"firewall.c", "TC TAGS=0 PASS_MANY_TAGS", holes.PriorityTag, 4},
+		{"firewall.c", "NO_OPTIONS", holes.IPv4Options, 4},
+		{"firewall.c", "NO_OPTIONS LEAST_LENGTH", holes.IPv4Options, 4},
+		{"firewall.c", "PASS_LONG_CHAINS", holes.IPv6Extension, 8},
+		{"firewall.c", "PASS_FRAGMENTS", holes.AtomicFragment, 8},
+		{"firewall.c", "NO_FRAGMENTS", holes.LaterFragment, 0},
+		{"firewall.c", "NO_FRAGMENTS6", holes.LaterFragment, 0},
+		{"firewall.c", "NO_CHECKSUM", holes.BrokenChecksum, 0},
+		{"firewall.c", "TC NO_CHECKSUM", holes.BrokenChecksum, 0},
+		{"firewall.c", "NO_CARRY", holes.BrokenChecksum, 0},
+		{"firewall.c", "STALE_HEADROOM", holes.StaleBytes, 0},
+		{"firewall.c", "STALE_STACK", holes.StaleBytes, 0},
+		{"tunnel.c", "WRAP ONE_FOLD", holes.BrokenChecksum, 0},
+		{"tunnel.c", "WRAP NO_ID", holes.StaleBytes, 0},
+		{"tunnel.c", "UNWRAP HOP", holes.BrokenChecksum, 0},
+		{"tunnel.c", "ALLOW_LIST", holes.IPv4Options, 4},
+	} {
+		t.Run(c.macros, func(t *testing.T) {
+			answer := ask(t, compile(t, c.source, c.macros, claim.LoadOptions{}), c.kind)
+			if answer.Outcome != cert.Fails {
+				t.Fatalf("%s: %v %s", c.kind, answer.Outcome, answer.Reason)
+			}
+			checkFinding(t, answer.Finding, c.added)
+		})
+	}
+}
+
+func checkFinding(t *testing.T, f *Finding, added int) {
+	t.Helper()
+	if testenv.HaveKernel(t) && !f.Confirmed {
+		t.Errorf("not confirmed: %s", f.Confirmation)
+	}
+	first, last := f.Runs[0].OnWire(), f.Runs[len(f.Runs)-1].OnWire()
+	if len(last)-len(first) != added {
+		t.Errorf("the twin of %x is %x", first, last)
+	}
+	if f.Kind == holes.StaleBytes {
+		return
+	}
+	var messages [][]byte
+	for _, data := range [][]byte{first, last} {
+		if _, isBroken := BrokenHeader(data); isBroken {
+			t.Errorf("%x has a wrong header checksum", data)
+		}
+		packet := gopacket.NewPacket(data, layers.LayerTypeEthernet, gopacket.Default)
+		// What a tunnel carries is the sender's affair.
+		if ip, _ := packet.NetworkLayer().(*layers.IPv4); ip != nil && ip.Protocol == layers.IPProtocolIPv4 {
+			continue
+		}
+		if packet.Metadata().Truncated {
+			t.Errorf("%x is cut short", data)
+		}
+		if transport := packet.TransportLayer(); transport != nil {
+			messages = append(messages, slices.Concat(transport.LayerContents(), transport.LayerPayload()))
+		}
+	}
+	if len(messages) == 2 && !bytes.Equal(messages[0], messages[1]) {
+		t.Errorf("the twins carry %x and %x", messages[0], messages[1])
+	}
+}
+
+func TestWhatOnlyLooksLikeAHoleIsNone(t *testing.T) {
+	for _, c := range []struct {
+		source, macros string
+		kind           holes.Kind
+		// reason is empty if the question is clear.
+		reason string
+	}{
+		{"firewall.c", "RATE", holes.AtomicFragment, ""},
+		{"firewall.c", "LEAST_LENGTH", holes.PriorityTag, ""},
+		{"firewall.c", "SAMPLE", holes.IPv4Options, "by a hash"},
+		{"tunnel.c", "WRAP", holes.BrokenChecksum, ""},
+		{"tunnel.c", "WRAP", holes.StaleBytes, ""},
+		{"tunnel.c", "UNWRAP", holes.BrokenChecksum, ""},
+		{"tunnel.c", "HAND_ON", holes.PriorityTag, "tail call"},
+		{"tunnel.c", "HAND_ON", holes.StaleBytes, "tail call"},
+	} {
+		t.Run(c.macros, func(t *testing.T) {
+			answer := ask(t, compile(t, c.source, c.macros, claim.LoadOptions{}), c.kind)
+			want := cert.Holds
+			if c.reason != "" {
+				want = cert.Undecided
+			}
+			if answer.Outcome != want || !strings.Contains(answer.Reason, c.reason) {
+				t.Errorf("%s: %v %s", c.kind, answer.Outcome, answer.Reason)
+			}
+		})
+	}
+}
+
+func TestOptionsNarrowTheQuestion(t *testing.T) {
+	var empty, onward claim.LoadOptions
+	empty.EmptyMaps, onward.Accept = true, []string{"pass", "tail-call"}
+	if answer := ask(t, compile(t, "firewall.c", "PASS_LONG_CHAINS", empty), holes.IPv6Extension); answer.Outcome != cert.Holds {
+		t.Errorf("with empty maps: %+v", answer)
+	}
+	if answer := ask(t, compile(t, "tunnel.c", "HAND_ON", onward), holes.PriorityTag); answer.Outcome != cert.Holds {
+		t.Errorf("with tail calls accepted: %+v", answer)
+	}
+}
+
+func TestClearNeedsAProofOfEachCase(t *testing.T) {
+	input := compile(t, "firewall.c", "TC", claim.LoadOptions{})
+	a, err := newAuditor(t.Context(), input, "firewall", Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	answer, err := a.answer(holes.AtomicFragment)
+	if err != nil || !a.subject.Clears(input, "firewall", holes.AtomicFragment, answer.Evidence) {
+		t.Fatal(answer, err)
+	}
+	if a.subject.Clears(input, "firewall", holes.IPv6Extension, answer.Evidence) {
+		t.Error("the proofs clear another question")
+	}
+	cases := a.subject.Cases(holes.AtomicFragment, 0)
+	last := cases[len(cases)-1]
+	partial, err := a.check(last, holes.Variation{Partial: true}, true)
+	if err != nil || partial.Proof == nil {
+		t.Fatal(partial, err)
+	}
+	for _, proof := range []*cert.Proof{nil, answer.Evidence.Proofs[cases[0]], partial.Proof} {
+		answer.Evidence.Proofs[last] = proof
+		if a.subject.Clears(input, "firewall", holes.AtomicFragment, answer.Evidence) {
+			t.Error("a case is clear without its proof")
+		}
+	}
+}
+
+func TestXDPFilterTakesPortsFromLaterFragments(t *testing.T) {
+	paths, _ := filepath.Glob("/usr/lib/*/bpf/xdpfilt_alw_udp.o")
+	if len(paths) == 0 {
+		testenv.Missing(t, "the objects of Debian's xdp-tools")
+	}
+	answer := ask(t, load(t, paths[0], claim.LoadOptions{}), holes.LaterFragment)
+	if answer.Outcome != cert.Fails {
+		t.Fatal(answer)
+	}
+	checkFinding(t, answer.Finding, 0)
+	first, second := answer.Finding.Runs[0].Frame, answer.Finding.Runs[1].Frame
+	ip, _ := gopacket.NewPacket(first, layers.LayerTypeEthernet, gopacket.Default).NetworkLayer().(*layers.IPv4)
+	headers := frame.EthernetSize + frame.IPv4Size
+	if ip == nil || ip.FragOffset == 0 || ip.Protocol != layers.IPProtocolUDP || !bytes.Equal(first[:headers], second[:headers]) {
+		t.Errorf("the fragments are %x and %x", first, second)
+	}
+}
