@@ -96,6 +96,8 @@ func (r *reader) read(t *term.Term) *term.Term {
 		result = r.register(t.Args[0], t.Low, t.Width)
 	case t.Op == term.OpHavoc:
 		result = r.terms.Havoc(int(t.Value), r.havocs, t.Width)
+	case t.Width > 1 && (t.Op == term.OpAnd || t.Op == term.OpOr || t.Op == term.OpXor):
+		result = r.chain(t)
 	default:
 		args := make([]*term.Term, len(t.Args))
 		for i, arg := range t.Args {
@@ -105,6 +107,28 @@ func (r *reader) read(t *term.Term) *term.Term {
 	}
 	result = r.settle(r.replace(r.settle(result)))
 	r.results.Set(t, result)
+	return result
+}
+
+// maxChain is how many operands chain regroups. Chains that share their parts would else grow exponentially.
+const maxChain = 64
+
+// chain reads a nest of one bitwise operation as a whole. How its operands are grouped depends on the numbers of
+// their registers, so its parts would differ between two sides that are the same code.
+func (r *reader) chain(t *term.Term) *term.Term {
+	var operands []*term.Term
+	for pending := []*term.Term{t}; len(pending) > 0; pending = pending[1:] {
+		if next := pending[0]; next.Op == t.Op && len(operands)+len(pending) < maxChain {
+			pending = append(pending, next.Args...)
+		} else {
+			operands = append(operands, r.read(next))
+		}
+	}
+	slices.SortFunc(operands, term.Compare)
+	result := operands[0]
+	for _, operand := range operands[1:] {
+		result = r.terms.Rebuild(t, result, operand)
+	}
 	return result
 }
 

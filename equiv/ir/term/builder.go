@@ -14,6 +14,7 @@ type Builder struct {
 	// truth and lies are the two constant conditions.
 	truth, lies *Term
 	cuts        map[lowBits]*Term
+	fetches     map[fetched]*Term
 }
 
 // lowBits is the key of an answer of cut.
@@ -24,7 +25,7 @@ type lowBits struct {
 
 // NewBuilder returns an empty Builder.
 func NewBuilder() *Builder {
-	b := &Builder{table: make([]*Term, 1<<8), cuts: map[lowBits]*Term{}}
+	b := &Builder{table: make([]*Term, 1<<8), cuts: map[lowBits]*Term{}, fetches: map[fetched]*Term{}}
 	b.lies, b.truth = b.Const(0, 1), b.Const(1, 1)
 	return b
 }

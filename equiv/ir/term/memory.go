@@ -106,7 +106,11 @@ func (b *Builder) distance(x, y *Term) (distance int64, constant bool) {
 func (b *Builder) Fetch(memory, underneath *Term, address ...*Term) *Term {
 	needWidth(memory, MaxWidth)
 	needWidth(underneath, 8)
+	if memory.IsZero() {
+		return underneath
+	}
 	f := fetcher{b: b, underneath: underneath, address: address}
+	f.question = f.unknownIn(b.NoWrites())
 	return f.from(memory)
 }
 
@@ -114,36 +118,36 @@ type fetcher struct {
 	b          *Builder
 	underneath *Term
 	address    []*Term
-	// found remembers the memories below a choice, which both of its arms usually share.
-	found map[*Term]*Term
+	// question stands for underneath and address together.
+	question *Term
+}
+
+// fetched is the key of an answer of from. The arms of a choice share the memories below it, and a program reads
+// one byte from many memories that have most writes in common.
+type fetched struct{ memory, question *Term }
+
+func (f *fetcher) unknownIn(memory *Term) *Term {
+	return f.b.node(OpFetch, 8, slices.Concat([]*Term{memory, f.underneath}, f.address)...)
 }
 
 func (f *fetcher) from(memory *Term) *Term {
-	if known := f.found[memory]; known != nil {
-		return known
-	}
-	var result *Term
+	key := fetched{memory, f.question}
 	switch {
 	case memory.IsZero():
 		return f.underneath
 	case memory.Op == OpPut:
+		// Most writes plainly lie elsewhere, which is quicker to see again than to remember.
 		hit := f.hits(memory)
 		if hit.IsOnes() {
 			return memory.Args[byteArg]
 		}
-		result = f.b.Ite(hit, memory.Args[byteArg], f.from(memory.Args[memoryArg]))
-	case memory.Op == OpIte:
-		if f.found == nil {
-			f.found = map[*Term]*Term{}
-		}
-		result = f.b.Ite(memory.Args[0], f.from(memory.Args[1]), f.from(memory.Args[2]))
-	default:
-		result = f.b.node(OpFetch, 8, slices.Concat([]*Term{memory, f.underneath}, f.address)...)
+		return f.b.Ite(hit, memory.Args[byteArg], f.from(memory.Args[memoryArg]))
+	case memory.Op != OpIte:
+		return f.unknownIn(memory)
+	case f.b.fetches[key] == nil:
+		f.b.fetches[key] = f.b.Ite(memory.Args[0], f.from(memory.Args[1]), f.from(memory.Args[2]))
 	}
-	if f.found != nil {
-		f.found[memory] = result
-	}
-	return result
+	return f.b.fetches[key]
 }
 
 // hits is the condition that a write covers the address.

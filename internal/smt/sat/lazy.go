@@ -118,6 +118,13 @@ func (s *Lazy) Solve(
 	}
 	s.forget()
 	s.near = near
+	// The parts of the condition in question often contradict each other.
+	for _, conjunct := range conditions[len(conditions)-1].Conjuncts() {
+		s.word(conjunct)
+		if isChoice(conjunct) {
+			s.open(conjunct, 0)
+		}
+	}
 	world, core, err = s.search(ctx, conjuncts)
 	if world == nil && err == nil {
 		s.cores[conjuncts[0]] = append(s.cores[conjuncts[0]], core)
