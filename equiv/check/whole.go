@@ -51,7 +51,20 @@ func decideWhole(ctx context.Context, statement *claim.Statement, options Option
 }
 
 func decidePart(ctx context.Context, part claim.Part, options Options) (*Result, error) {
-	// Lifting cannot be stopped, and would cost the differences that are found already.
+	if ctx.Err() == nil {
+		// Lifting has a limit of its own, but no deadline. To wait for it would cost the differences found so far.
+		stated := make(chan struct{})
+		go func() {
+			defer close(stated)
+			// State repeats a panic, as it does its results.
+			defer func() { _ = recover() }()
+			_, _ = part.State()
+		}()
+		select {
+		case <-stated:
+		case <-ctx.Done():
+		}
+	}
 	if cause := context.Cause(ctx); cause != nil {
 		return &Result{Result: &equiv.Result{Reason: cause.Error()}}, nil
 	}
