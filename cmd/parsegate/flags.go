@@ -161,7 +161,7 @@ func addIgnoreFlag(cmd *cobra.Command, ignore *[]string) {
 
 func addMaxFrameFlag(cmd *cobra.Command, maxFrame *int) {
 	cmd.Flags().IntVar(maxFrame, "max-frame", 0,
-		"cover frames of up to `BYTES` in a proof about an object (default 9216, or 65535 for two TC programs)")
+		"cover frames of up to `BYTES` in a proof about an object (default 9216, or 65535 for two TC or xdp.frags programs)")
 }
 
 func addSolverFlag(cmd *cobra.Command, solver *parsegate.Solver) {

@@ -62,6 +62,8 @@ func (m *machine) startOf(r *region) *term.Term {
 		return m.startOfFrame()
 	case sharedRegion:
 		return m.startOfValue(r)
+	case parkedRegion:
+		return m.startOfParked(r)
 	case cellRegion:
 		return m.startOfCells(r)
 	case contextRegion, mapRegion:

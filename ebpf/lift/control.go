@@ -66,8 +66,9 @@ func (m *machine) start() {
 	m.startMaps()
 	m.startLiveSets()
 	m.startKernel()
-	if slices.ContainsFunc(m.code, object.Instruction.IsMayGoto) {
+	if m.hasMayGoto {
 		m.set(m.location(mayGotosName), number(m.number(0)))
+		m.set(m.budgetUsed(m.block.frame), number(m.number(0)))
 	}
 	m.set(m.location(lockName), number(m.number(0)))
 	if m.deployed {
@@ -77,9 +78,12 @@ func (m *machine) start() {
 	m.leave(m.jump(m.b.Bool(true), 0))
 }
 
+// neverSet is why a register is opaque that the kernel's verifier lets no program read.
+const neverSet = "a register that was never set"
+
 func (m *machine) clobber(first, last asm.Register) {
 	for r := first; r <= last; r++ {
-		m.setRegister(r, m.opaque("a register that was never set"))
+		m.setRegister(r, m.opaque(neverSet))
 	}
 }
 
@@ -210,6 +214,9 @@ func (m *machine) enter(callee *frame, pc int) {
 	m.clobber(asm.R0, asm.R0)
 	m.clobber(asm.R6, asm.R9)
 	m.startStack(callee)
+	if m.hasMayGoto {
+		m.set(m.budgetUsed(callee), number(m.number(0)))
+	}
 	m.leave(m.jumpIn(callee, m.b.Bool(true), pc))
 }
 

@@ -166,7 +166,7 @@ func (m *machine) dynptrFromRing() value {
 		return m.failToMake(asm.R4, errnoInvalid)
 	case !m.ask(m.b.Ule(size, m.number(maxDynptr))):
 		return m.failToMake(asm.R4, errnoTooBig)
-	case m.ask(m.ringIsFull(table, size)):
+	case m.isRefused(table, size):
 		return m.failToMake(asm.R4, errnoInvalid)
 	}
 	m.setDynptr(asm.R4, dynptr{m.takeRecord(table, size, maxDynptr), m.number(0), size})
@@ -215,7 +215,7 @@ func (m *machine) storeInDynptr(d dynptr, offset *term.Term, buffer value, size 
 		return m.failure(errnoTooBig)
 	case isSlice && m.ask(m.b.Eq(buffer.bits, start)) && m.hasNoFlags(asm.R5):
 		m.reachBuffer(buffer, size, "reads")
-		return number(m.number(0))
+		return m.storeInPlace(m.b.Add(start, size))
 	case d.isPacket() && m.isTC():
 		return m.storeBytes(buffer, start, size, m.needNumber(m.register(asm.R5), wordSize))
 	case !m.hasNoFlags(asm.R5):
@@ -226,6 +226,19 @@ func (m *machine) storeInDynptr(d dynptr, offset *term.Term, buffer value, size 
 		m.copyBuffer(m.memoryAt(d, offset), buffer, size)
 		return number(m.number(0))
 	}
+}
+
+// storeInPlace is a write of the packet's own bytes, up to an end. That changes none, but an sk_buff must still
+// become the program's own.
+func (m *machine) storeInPlace(end *term.Term) value {
+	if !m.isTC() {
+		return number(m.number(0))
+	}
+	if failure, failed := m.fails(obstacle{m.cannotWrite(end), errnoFault}); failed {
+		return failure
+	}
+	m.makeWritable(end)
+	return m.success()
 }
 
 // intoMemory makes the tests of a copy or a fill, and then has write do it.
@@ -279,6 +292,10 @@ func (l *lifter) fragments() *region {
 func (m *machine) sliceDynptr() value {
 	b, null := m.b, number(m.number(0))
 	d, offset, buffer, size := m.needDynptr(asm.R1), m.extent(asm.R2), m.need(m.register(asm.R3)), m.extent(asm.R4)
+	if d.isPacket() && m.callee().Name == "bpf_dynptr_slice_rdwr" {
+		// The verifier counts the call as a write, whether one follows or not.
+		m.writesDirectly = true
+	}
 	start := b.Add(d.offset, offset)
 	end := b.Add(start, size)
 	inOneFragment := func() *term.Term {
@@ -290,6 +307,8 @@ func (m *machine) sliceDynptr() value {
 		return null
 	case !d.isPacket():
 		return m.memoryAt(d, offset)
+	case !m.isTC() && m.ask(b.Not(b.And(b.Ule(start, m.number(maxArgument)), b.Ule(size, m.number(maxArgument))))):
+		return null
 	case m.ask(b.Ule(end, m.packetLength())):
 		return value{region: m.packet(), bits: start}
 	case !m.split || !m.ask(b.Ule(end, m.totalLength())):

@@ -82,7 +82,8 @@ func (m *machine) perfOutput() value {
 	data, subject, total := m.register(asm.R4), eventsOf(table), b.Add(size, fromPacket)
 	m.reachBuffer(data, size, "reads")
 	errno := m.surrounding("the error number of a record for "+table.name, errnoBits,
-		m.inTable(table, m.now(m.journalCount(subject)), index, total)...)
+		m.inTable(table, m.now(m.journalCount(subject)), index, total, m.now(m.refusals(subject)))...)
+	m.countRefusal(subject, b.Ne(errno, b.Const(0, errnoBits)))
 	m.report(subject, m.keyOf(table), b.Eq(errno, b.Const(0, errnoBits)), index, total, func() value {
 		offset := m.probedOffset()
 		own, inPacket := m.byteOfBuffer(data, size, offset), b.Sub(offset, size)
@@ -96,7 +97,27 @@ func (m *machine) perfOutput() value {
 // ringIsFull is the condition that a ring buffer has no room for one more record of a size. Records that
 // were discarded take room too.
 func (m *machine) ringIsFull(table *region, size *term.Term) *term.Term {
-	return m.surrounding("whether "+table.name+" is full", 1, append(m.placeInRing(table), size)...)
+	refusals := m.now(m.refusals(eventsOf(table)))
+	return m.surrounding("whether "+table.name+" is full", 1, append(m.placeInRing(table), size, refusals)...)
+}
+
+// refusals counts the records that a buffer did not take. Its reader may make room at any time, so another try may
+// succeed.
+func (l *lifter) refusals(buffer ir.Subject) location {
+	return l.location("refusals of %s", buffer.Name)
+}
+
+func (m *machine) countRefusal(buffer ir.Subject, when *term.Term) {
+	if !when.IsZero() && !m.ended {
+		m.set(m.refusals(buffer), number(m.b.Add(m.now(m.refusals(buffer)), m.b.ZeroExtend(when, wordBits))))
+	}
+}
+
+// isRefused asks whether a ring buffer is too full for a reservation. No question may follow if it is.
+func (m *machine) isRefused(table *region, size *term.Term) bool {
+	full := m.ask(m.ringIsFull(table, size))
+	m.countRefusal(eventsOf(table), m.b.Bool(full))
+	return full
 }
 
 // placeInRing has words that stand for where the next record will lie.
@@ -139,6 +160,7 @@ func (m *machine) ringOutput() value {
 	m.reachBuffer(data, size, "reads")
 	byteThere := func() value { return m.byteOfBuffer(data, size, m.probedOffset()) }
 	m.report(eventsOf(table), m.keyOf(table), m.b.Not(full), flags, size, byteThere)
+	m.countRefusal(eventsOf(table), full)
 	return number(m.b.Ite(full, m.failure(errnoAgain).bits, m.number(0)))
 }
 
@@ -149,7 +171,7 @@ func (m *machine) reserve(table *region, sizeArg, flags value) value {
 	if !size.IsConst() || size.Value > maxPacket {
 		m.refuse("a reservation whose size varies")
 	}
-	if m.ended || !m.ask(m.b.Eq(m.needNumber(flags, wordSize), m.number(0))) || m.ask(m.ringIsFull(table, size)) {
+	if m.ended || !m.ask(m.b.Eq(m.needNumber(flags, wordSize), m.number(0))) || m.isRefused(table, size) {
 		return null
 	}
 	return m.takeRecord(table, size, int(size.Value))

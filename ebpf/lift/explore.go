@@ -72,6 +72,8 @@ type search struct {
 	*lifter
 	blocks map[blockKey]*block
 	queue  blockQueue
+	// variants counts the blocks of each site.
+	variants map[site]int
 	// sources leads from an opaque slot to those that it was computed from.
 	sources map[slot]map[slot]bool
 	needed  []slot
@@ -87,9 +89,14 @@ type blockKey struct {
 func (l *lifter) explore() ([]*block, error) {
 	for {
 		s := &search{lifter: l, blocks: map[blockKey]*block{}, sources: map[slot]map[slot]bool{}}
+		s.variants = map[site]int{}
+		parked := l.parks
 		first := s.arrive(site{frame: l.frame(frameKey{}), pc: prologue}, shape{})
 		if err := s.settle(); err != nil {
 			return nil, err
+		}
+		if l.parks != parked {
+			continue
 		}
 		if l.writesDirectly && l.needsOwnCopy && !l.startsWithOwnCopy {
 			l.startsWithOwnCopy = true
@@ -141,12 +148,14 @@ func (s *search) arrive(at site, facts shape) *block {
 	key := blockKey{site: at}
 	for _, loc := range s.kept[at] {
 		f := facts.at(loc)
-		key.variant += fmt.Sprintf("%p %d;", f.region, f.opaque)
+		key.variant += fmt.Sprintf("%p %d %t;", f.region, f.opaque, f.why == neverSet)
 	}
 	b, found := s.blocks[key]
 	if !found {
 		b = &block{site: at, entry: facts, order: append(slices.Clip(at.frame.order), s.flow.rank[max(at.pc, 0)], len(at.answers))}
 		s.blocks[key] = b
+		s.variants[at]++
+		s.parks = s.parks || s.variants[at] > maxVariants
 	}
 	if !found || b.entry.absorb(facts, b.runs >= runsBeforeWidening) {
 		s.enqueue(b)

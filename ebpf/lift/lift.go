@@ -123,6 +123,7 @@ type lifter struct {
 	exposesContext bool
 	// hasOpenExtents says that a fault may be one that no kernel lets happen.
 	hasOpenExtents bool
+	hasMayGoto     bool
 	// For a program that does not say what it is: readAsXDP says that something in it means another thing
 	// in TC, and onlyXDP that the kernel would not load it as TC.
 	readAsXDP, onlyXDP bool
@@ -150,8 +151,12 @@ type lifter struct {
 	writesDirectly, needsOwnCopy, startsWithOwnCopy bool
 
 	// kept lists, for each site, the locations whose regions must not be merged there.
-	kept  map[site][]location
-	steps int
+	kept map[site][]location
+	// parks says that pointers to maps' values are parked, in the kept locations that holdsValues marks.
+	parks       bool
+	holdsValues map[slot]bool
+	tags        map[location]bool
+	steps       int
 	// inWideRecord marks the cells of a record of more than wideRecordWords.
 	inWideRecord map[location]bool
 }
@@ -226,7 +231,9 @@ func newLifter(o *object.Object, program *object.Program, s *settings) *lifter {
 		havocSite: map[ir.Havoc]int{}, meanings: map[string]meaning{}, kept: map[site][]location{},
 		homes: map[string]*home{}, starts: map[location]*term.Term{}, viewers: map[ir.Subject]viewer{}}
 	l.hasFingerprint, l.showsSum = l.isTC() && l.callsAny(packetReaders...), l.callsAny(asm.FnCsumUpdate)
+	l.holdsValues, l.tags = map[slot]bool{}, map[location]bool{}
 	l.flow = newFlow(l.code, s.stop)
+	l.hasMayGoto = slices.ContainsFunc(l.code, object.Instruction.IsMayGoto)
 	l.hasOpenExtents = slices.ContainsFunc(l.code, isOpenExtent)
 	l.exposesContext, l.assumed = l.mayExposeContext(), map[string]bool{}
 	for r := range generalRegisters {

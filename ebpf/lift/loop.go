@@ -223,10 +223,16 @@ const (
 	sureTurns = 0xffff
 )
 
-// mayGoto jumps once the budget is spent.
+// budgetUsed counts the may_goto instructions that one call of a function has run.
+func (l *lifter) budgetUsed(f *frame) location { return l.location("frame%d.may_goto.count", f.depth) }
+
+// mayGoto jumps once the budget of its function's call is spent. The count over all calls stands for the time.
 func (m *machine) mayGoto(ins object.Instruction) {
-	count := m.now(m.location(mayGotosName))
-	lasts := m.b.Or(m.b.Ult(count, m.number(sureTurns)), m.surrounding("whether may_goto has budget left", 1, count))
-	m.set(m.location(mayGotosName), number(m.b.AddConst(count, 1)))
+	all, own := m.location(mayGotosName), m.budgetUsed(m.block.frame)
+	isSure := m.b.Ult(m.now(own), m.number(sureTurns))
+	lasts := m.b.Or(isSure, m.surrounding("whether may_goto has budget left", 1, m.now(all), m.now(own)))
+	for _, count := range []location{all, own} {
+		m.set(count, number(m.b.AddConst(m.now(count), 1)))
+	}
 	m.leave(m.jump(m.b.Not(lasts), ins.Target), m.jump(m.b.Bool(true), m.pc+1))
 }

@@ -27,6 +27,8 @@ type machine struct {
 	answers, asked string
 	values         map[location]value
 	written        map[location]bool
+	// unparked has the parked pointers that the current instruction has found out about, as they were.
+	unparked map[location]value
 	// reaches has the guards of packet accesses, which later accesses may tighten.
 	reaches []reach
 	// isAtomic is set while an atomic instruction writes.
@@ -41,7 +43,7 @@ func (s *search) run(b *block) {
 	entry := maps.Clone(b.entry)
 	m := &machine{search: s, block: b, entry: entry, pc: b.pc, answers: b.answers,
 		bounds: bounds{b: s.b, entry: entry, memo: map[*term.Term]interval{}},
-		values: map[location]value{}, written: map[location]bool{}}
+		values: map[location]value{}, written: map[location]bool{}, unparked: map[location]value{}}
 	if b.pc == prologue {
 		m.pc = 0
 		m.start()
@@ -67,6 +69,8 @@ func (s *search) run(b *block) {
 
 func (m *machine) execute(ins object.Instruction) {
 	ins.Instruction, _ = ins.Resolved()
+	clear(m.unparked)
+	m.unparkOperands(ins)
 	switch class := ins.OpCode.Class(); {
 	case class.IsALU():
 		m.arithmetic(ins)
@@ -119,14 +123,19 @@ func (m *machine) regionsInUse() (regions []*region) {
 		}
 	}
 	for _, v := range m.values {
-		if v.region != nil && !slices.Contains(regions, v.region) {
+		if v.region != nil {
 			regions = append(regions, v.region)
+		}
+	}
+	for _, r := range regions {
+		if r.kind == parkedRegion {
+			regions = append(regions, m.parkedValues(r)...)
 		}
 	}
 	slices.SortFunc(regions, func(x, y *region) int {
 		return cmp.Or(cmp.Compare(x.name, y.name), cmp.Compare(x.id, y.id))
 	})
-	return regions
+	return slices.Compact(regions)
 }
 
 // pointersInto lists the locations that point into a region.
@@ -157,7 +166,13 @@ func (m *machine) need(v value) value {
 		for _, origin := range v.origins {
 			m.needed = append(m.needed, slot{m.block.site, origin})
 		}
+		if v.why == neverSet {
+			m.require(m.b.Bool(false), m.fault("uses %s", neverSet))
+		}
 		m.refuse("the use of %s", v.why)
+	}
+	if v.isParked() {
+		m.refuse("this use of %s", v.region.name)
 	}
 	return v
 }
@@ -213,6 +228,7 @@ func (m *machine) ask(condition *term.Term) bool {
 		again := func(guard *term.Term, answer string) way {
 			return way{guard: guard, to: &site{frame: m.block.frame, pc: m.pc, answers: m.asked + answer}}
 		}
+		maps.Copy(m.values, m.unparked)
 		m.leave(again(condition, yes), again(m.b.Bool(true), no))
 	}
 	m.asked += answer
@@ -252,6 +268,11 @@ func (m *machine) leave(ways ...way) {
 		return
 	}
 	m.ended = true
+	for _, w := range ways {
+		if w.to != nil {
+			m.moveToHolders(*w.to)
+		}
+	}
 	for _, loc := range slices.Sorted(maps.Keys(m.written)) {
 		if v := m.values[loc]; v.opaque != allBytes && v.bits != m.b.Reg(int(loc), wordBits) {
 			m.block.assigns = append(m.block.assigns, ir.Assign{Reg: ir.Reg(loc), Value: v.bits})
@@ -284,7 +305,7 @@ func (m *machine) factsFor(to site, known bounds) shape {
 		f := fact{region: v.region, opaque: v.opaque, why: v.why, span: everything, halves: anyNumber.halves}
 		// The register of a wholly opaque value is not assigned, so nothing is known of it.
 		if v.opaque != allBytes {
-			f.span = known.of(v.bits)
+			f.span, f.isTag = known.of(v.bits), m.tags[loc]
 			if v.bits.IsConst() || v.bits == m.b.Length() || v.bits == m.starts[loc] {
 				f.known = v.bits
 			}

@@ -18,6 +18,7 @@ const (
 	mapRegion                 // a map itself, which only helpers can use
 	functionRegion            // a callback
 	formerRegion              // the packet, through a pointer that can no longer reach it
+	parkedRegion              // nothing, or a value of a map that is known only at run time
 )
 
 // region is one object that a pointer can point into.
@@ -35,6 +36,8 @@ type region struct {
 	key  []location
 	// entry is a function's first instruction.
 	entry int
+	// holder is where a pointer was parked.
+	holder location
 }
 
 // region gives the one region with r's name and id.

@@ -63,6 +63,7 @@ func TestPairsAgreeWithTheKernel(t *testing.T) {
 	for _, name := range []string{
 		"same_slice_and_direct_read", "same_adjusted_clone", "same_iterator", "same_may_goto", "same_for_each_until",
 		"same_probe_of_the_packet", "same_signed_comparison", "same_values_are_equal_as_keys_are",
+		"same_carried_pointers",
 	} {
 		t.Run(name, func(t *testing.T) {
 			if reasons := agreeWithKernel(t, o, lift.Options{Program: name}, frames); len(reasons) < 2 {

@@ -119,7 +119,9 @@ func (l *lifter) arrivingHidden(name string) *term.Term {
 	case name == csumLevel:
 		return l.onlyIf(l.is(l.arrivingHidden(ipSummed), sumUnnecessary), given)
 	case name == transportHeader:
-		return b.Ite(l.is(given, 0), l.number(noHeader), given)
+		// Zero stands for a header that is not set, as in a test run, unless a second unknown says otherwise.
+		isFirst := l.unusual("whether the transport header is at the first byte", 1)
+		return b.Ite(b.And(l.is(given, 0), b.Not(isFirst)), l.number(noHeader), given)
 	case name == networkHeader && l.rival == nil:
 		return l.number(ethernetHeader)
 	case name == networkHeader:
@@ -246,6 +248,9 @@ func (l *lifter) skbConditions(used map[string]bool) (given []*term.Term) {
 func skbAssumptions(used map[string]bool) (list []string) {
 	if used[memoryShort] {
 		list = append(list, "if memory is short it stays so for the packet, and the kernel can start both programs")
+	}
+	if used[hiddenUnknown(transportHeader)] {
+		list = append(list, "a transport header that is set lies at the network header, or behind it in the packet")
 	}
 	if used[tagsInFrame] {
 		list = append(list, "the network header comes first, or behind an Ethernet header with up to three tags")

@@ -40,16 +40,13 @@ type operandBuffer struct {
 	access  helper.Access
 }
 
-// tooWide is the state that no digest or journal takes in.
-const tooWide = helper.Referent | helper.Target
-
 func (m *machine) unknownCall() value {
 	f := m.callee()
 	result := m.opaque("the result of " + f.Name)
 	switch {
 	case f.Nature == helper.Log:
 		return result
-	case f.Nature == helper.Special, (f.Reads|f.Writes)&tooWide != 0:
+	case f.Nature == helper.Special, f.Writes&helper.Target != 0:
 		m.refuse("the call of %s", f.Name)
 		return result
 	case f.Nature == helper.Clock:
@@ -110,7 +107,7 @@ func (c *unknownCall) readArguments() {
 			c.readContext(register, arg)
 		case helper.Map:
 			c.readMap(register)
-		case helper.MapKey, helper.MapValue, helper.Memory:
+		case helper.MapKey, helper.MapValue, helper.Memory, helper.Iterator:
 			c.readBuffer(register, arg)
 		case helper.String:
 			c.readString(given)
@@ -118,6 +115,10 @@ func (c *unknownCall) readArguments() {
 			c.add(c.kernelAddress(given, c.function.Name))
 		case helper.Field:
 			c.readField(given, arg)
+		case helper.Dynptr:
+			c.readReferent(register, arg)
+		case helper.LocalType:
+			c.readLocalType(register)
 		case helper.Callback:
 			c.readCallback(register)
 		default:
@@ -158,17 +159,6 @@ func (c *unknownCall) readMap(register asm.Register) {
 	}
 	c.touch(c.table.home)
 	c.add(c.surrounding("the address of "+c.table.name, wordBits, c.keyOf(c.table)...))
-}
-
-// readField takes a timer or the like by its address. The program cannot touch its bytes.
-func (c *unknownCall) readField(given value, arg helper.Arg) {
-	r := c.need(given).region
-	isDeferredWork := slices.Contains([]string{"bpf_timer", "bpf_wq", "bpf_task_work"}, arg.Type)
-	if !isDeferredWork || r == nil || r.home == nil {
-		c.refuse("the call of %s", c.function.Name)
-		return
-	}
-	c.add(c.needNumber(given, wordSize))
 }
 
 func (c *unknownCall) readBuffer(register asm.Register, arg helper.Arg) {

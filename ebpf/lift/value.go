@@ -95,6 +95,8 @@ type fact struct {
 	span  interval
 	// halves bound the low and the high 32 bits, since C keeps two ints in one word of the stack.
 	halves [2]interval
+	// isTag says that the span is small whatever a loop does, so that it need not be widened.
+	isTag bool
 }
 
 // anyNumber is the fact about every location that a shape leaves out.
@@ -153,7 +155,7 @@ func (f fact) join(other fact, widen bool) fact {
 	if f.known != other.known {
 		f.known = nil
 	}
-	f.span = f.span.hull(other.span, widen)
+	f.span = f.span.hull(other.span, widen && !f.isTag)
 	for i, half := range other.halves {
 		f.halves[i] = f.halves[i].hull(half, widen)
 	}

@@ -36,11 +36,13 @@ func (m *machine) copyBytes(copier func(buffer value, offset, size *term.Term)) 
 	return m.copyWithinFrame(copier, m.register(asm.R3), m.argument32(asm.R2), m.argument32(asm.R4))
 }
 
+// maxArgument is the greatest offset or size that bpf_xdp_pointer takes.
+const maxArgument = 0xffff
+
 // copyWithinFrame makes the tests of bpf_xdp_pointer, and then copies.
 func (m *machine) copyWithinFrame(
 	copier func(buffer value, offset, size *term.Term), buffer value, offset, size *term.Term,
 ) value {
-	const maxArgument = 0xffff
 	b := m.b
 	if m.ask(b.Not(b.And(b.Ule(offset, m.number(maxArgument)), b.Ule(size, m.number(maxArgument))))) {
 		return m.failure(errnoFault)

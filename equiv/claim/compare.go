@@ -44,7 +44,7 @@ const (
 	// DefaultMaxFrame covers the jumbo frames of common NICs.
 	DefaultMaxFrame = 9216
 	// DefaultMergedFrame takes its place for two TC programs, which see packets that GRO has merged or GSO
-	// is yet to cut, whatever the MTU.
+	// is yet to cut, whatever the MTU. So it does for two that take frames of several buffers.
 	DefaultMergedFrame = 1<<16 - 1
 	// LongestFrame is beyond any frame that the kernel merges: twice its GSO_MAX_SIZE and GRO_MAX_SIZE.
 	LongestFrame = 1 << 20

@@ -224,10 +224,11 @@ func (f *file) hasGlobal(name string) bool {
 	return f.object != nil && (f.object.Global(name) != nil || lift.IsContextField(name))
 }
 
-// choosesTC reports whether the input is an object with a TC program that its options do not pass over.
-func (in *Input) choosesTC() bool {
+// choosesLongFrames reports whether the input is an object with a TC or xdp.frags program that its options do not
+// pass over.
+func (in *Input) choosesLongFrames() bool {
 	return in.IsObject() && slices.ContainsFunc(in.file.object.Programs(), func(p object.ProgramDefinition) bool {
-		return p.Kind == object.TC && (in.options.Program == "" || in.options.Program == p.Name)
+		return (p.Kind == object.TC || p.Fragments) && (in.options.Program == "" || in.options.Program == p.Name)
 	})
 }
 

@@ -28,7 +28,7 @@ type ClaimOptions struct {
 	// "definitions".
 	Ignore []string `json:"ignore,omitempty"`
 	// MaxFrame is the longest frame covered if a side is an object. The default is 9216 bytes, and
-	// 65535 for two objects with TC programs.
+	// 65535 for two objects with TC or xdp.frags programs.
 	MaxFrame int `json:"max_frame,omitempty"`
 	// Deployed asks for the claim about a deployed variant on the right, in which its counters
 	// stand for its verdict.
@@ -150,7 +150,7 @@ func (t Terms) JSON() json.RawMessage {
 
 // TermsOf gives the terms of the claim that State makes of the same arguments.
 func TermsOf(left, right *Input, options ClaimOptions) Terms {
-	if left.choosesTC() && right.choosesTC() {
+	if left.choosesLongFrames() && right.choosesLongFrames() {
 		options.MaxFrame = cmp.Or(options.MaxFrame, DefaultMergedFrame)
 	}
 	if left.IsObject() != right.IsObject() {

@@ -134,6 +134,8 @@ const (
 	Callback
 	// CallbackContext is handed to the callback unread.
 	CallbackContext
+	// LocalType is the number of a type in the object's own BTF.
+	LocalType
 )
 
 // Access says what a function does with the memory that an argument points to.

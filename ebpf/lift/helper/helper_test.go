@@ -133,7 +133,7 @@ func faults(f *Function, prototype *btf.FuncProto) (faults []string) {
 		pointer, isPointer := btf.As[*btf.Pointer](parameter.Type)
 		switch arg := f.Args[i]; {
 		case arg.Kind == Unused, arg.Kind == Address:
-		case (arg.Kind == Scalar) == isPointer:
+		case (arg.Kind == Scalar || arg.Kind == LocalType) == isPointer:
 			faults = append(faults, "a number is taken for a pointer, or the reverse: "+parameter.Name)
 		case arg.Kind == Scalar && arg.Bits < 8*size:
 			faults = append(faults, "the kernel reads more bits of "+parameter.Name)

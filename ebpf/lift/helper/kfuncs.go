@@ -109,15 +109,21 @@ var iteratorKfuncs = slices.Concat(
 // iterator gives the three functions of an open-coded iterator whose state has size bytes.
 func iterator(name string, size int, item Result, reads State, args ...Arg) []Function {
 	state := Arg{Kind: Iterator, Access: Updated, Size: size}
-	fresh := Arg{Kind: Iterator, Access: Written, Size: size}
+	fresh := Arg{Kind: Iterator, Access: Filled, Size: size}
+	// An item that is a number lies in the iterator itself.
+	nature := Fresh
+	if item.Kind == MemoryPointer {
+		nature = Special
+	}
 	return []Function{
-		kfunc("iter_"+name+"_new", both, Special, intStatus, append([]Arg{fresh}, args...)...).reading(reads),
-		kfunc("iter_"+name+"_next", both, Special, item, state).reading(reads),
+		kfunc("iter_"+name+"_new", both, nature, intStatus, append([]Arg{fresh}, args...)...).reading(reads),
+		kfunc("iter_"+name+"_next", both, nature, item, state).reading(reads),
 		kfunc("iter_"+name+"_destroy", both, Bracket, void, state.released()),
 	}
 }
 
 var (
+	localType = Arg{Kind: LocalType}
 	allocated = object("")
 	listHead  = field("bpf_list_head")
 	listNode  = field("bpf_list_node")
@@ -127,29 +133,29 @@ var (
 
 // allocationKfuncs make objects that a program writes directly, and link them into lists and trees.
 var allocationKfuncs = slices.Concat(
-	withImpl(1, kfunc("obj_new", both, Special, found("").acquired(), u64)),
+	withImpl(1, kfunc("obj_new", both, Effect, found("").acquired(), localType)),
 	withImpl(1, kfunc("percpu_obj_new", both, Special, found("").acquired(), u64)),
-	withImpl(1, kfunc("obj_drop", both, Special, void, allocated.released())),
-	withImpl(1, kfunc("percpu_obj_drop", both, Special, void, allocated.released())),
-	withImpl(1, kfunc("refcount_acquire", both, Special, cast("").acquired(), allocated)),
-	withImpl(2, kfunc("list_push_front", both, Special, intStatus, listHead, listNode.released())),
-	withImpl(2, kfunc("list_push_back", both, Special, intStatus, listHead, listNode.released())),
+	withImpl(1, kfunc("obj_drop", both, Effect, void, allocated.released())),
+	withImpl(1, kfunc("percpu_obj_drop", both, Effect, void, allocated.released())),
+	withImpl(1, kfunc("refcount_acquire", both, Effect, cast("").acquired(), allocated)),
+	withImpl(2, kfunc("list_push_front", both, Effect, intStatus, listHead, listNode.released())),
+	withImpl(2, kfunc("list_push_back", both, Effect, intStatus, listHead, listNode.released())),
 	withImpl(2, kfunc("rbtree_add", both, Special, intStatus, treeRoot, treeNode.released(), callback)),
 	[]Function{
-		kfunc("list_add", both, Special, intStatus, listHead, listNode.released(), listNode),
-		kfunc("list_del", both, Special, found("bpf_list_node").acquired(), listHead, listNode),
-		kfunc("list_pop_front", both, Special, found("bpf_list_node").acquired(), listHead),
-		kfunc("list_pop_back", both, Special, found("bpf_list_node").acquired(), listHead),
-		kfunc("list_front", both, Special, found("bpf_list_node"), listHead),
-		kfunc("list_back", both, Special, found("bpf_list_node"), listHead),
-		kfunc("list_empty", both, Special, boolean, listHead),
-		kfunc("list_is_first", both, Special, boolean, listHead, listNode),
-		kfunc("list_is_last", both, Special, boolean, listHead, listNode),
-		kfunc("rbtree_remove", both, Special, found("bpf_rb_node").acquired(), treeRoot, treeNode),
-		kfunc("rbtree_first", both, Special, found("bpf_rb_node"), treeRoot),
-		kfunc("rbtree_root", both, Special, found("bpf_rb_node"), treeRoot),
-		kfunc("rbtree_left", both, Special, found("bpf_rb_node"), treeRoot, treeNode),
-		kfunc("rbtree_right", both, Special, found("bpf_rb_node"), treeRoot, treeNode),
+		kfunc("list_add", both, Effect, intStatus, listHead, listNode.released(), listNode),
+		kfunc("list_del", both, Effect, found("bpf_list_node").acquired(), listHead, listNode),
+		kfunc("list_pop_front", both, Effect, found("bpf_list_node").acquired(), listHead),
+		kfunc("list_pop_back", both, Effect, found("bpf_list_node").acquired(), listHead),
+		kfunc("list_front", both, Effect, found("bpf_list_node"), listHead),
+		kfunc("list_back", both, Effect, found("bpf_list_node"), listHead),
+		kfunc("list_empty", both, Effect, boolean, listHead),
+		kfunc("list_is_first", both, Effect, boolean, listHead, listNode),
+		kfunc("list_is_last", both, Effect, boolean, listHead, listNode),
+		kfunc("rbtree_remove", both, Effect, found("bpf_rb_node").acquired(), treeRoot, treeNode),
+		kfunc("rbtree_first", both, Effect, found("bpf_rb_node"), treeRoot),
+		kfunc("rbtree_root", both, Effect, found("bpf_rb_node"), treeRoot),
+		kfunc("rbtree_left", both, Effect, found("bpf_rb_node"), treeRoot, treeNode),
+		kfunc("rbtree_right", both, Effect, found("bpf_rb_node"), treeRoot, treeNode),
 	})
 
 // withImpl adds a kfunc's older name, under which it has further arguments for the verifier to fill in.

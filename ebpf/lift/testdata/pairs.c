@@ -474,6 +474,80 @@ spent: \
 XDP(same_may_goto) BUDGETED(3)
 XDP(differ_may_goto) BUDGETED(2)
 
+/* A buffer that was full may have room at the next try. */
+struct ring ring SEC(".maps");
+XDP(differ_retried_output)
+{
+	if (bpf_ringbuf_output(&ring, KEY(7), 4, 0) && NEW)
+		bpf_ringbuf_output(&ring, KEY(7), 4, 0);
+	return XDP_PASS;
+}
+
+/* Pointers into several maps */
+
+/* Three pointers, each null or into one of three maps, would make 64 copies of the code that carries them. */
+static __noinline long pick(__u32 which)
+{
+	void *map = (which & 3) == 0 ? (void *)&array : (which & 3) == 1 ? (void *)&hash : (void *)&per_cpu;
+	return (long)bpf_map_lookup_elem(map, KEY(which >> 2 & 1));
+}
+
+#define CARRY(work) { \
+	FRAME; \
+	volatile __u32 *a = (void *)pick(p[0]), *b = (void *)pick(p[1]), *c = (void *)pick(p[2]); \
+	if (p[3] & 1) \
+		bpf_map_delete_elem(&hash, KEY(0)); \
+	work; \
+	DROP_IF(c && *c); \
+}
+#define ADD(to, amount) if (to) *to += amount
+XDP(same_carried_pointers) CARRY(if (NEW) { ADD(a, 1); ADD(a, 2); } else ADD(a, 3); ADD(b, 1))
+XDP(differ_carried_pointers_swapped) CARRY(if (NEW && p[4] == 9) { ADD(b, 1); } else ADD(a, 1))
+XDP(differ_carried_pointers_alias) CARRY(if (a && b) { if (NEW) *a = 1; *b = 2; if (!NEW) *a = 1; })
+
+/* Allocated objects and the kernel's iterators */
+
+struct item { __u32 number; };
+extern void *bpf_obj_new_impl(__u64, void *) __ksym;
+extern void bpf_obj_drop_impl(void *, void *) __ksym;
+
+#define ALLOCATE(n) { \
+	struct item *item = bpf_obj_new_impl(__builtin_btf_type_id(*(struct item *)0, 0), 0); \
+	if (!item) \
+		return XDP_DROP; \
+	item->number = n; \
+	bpf_obj_drop_impl(item, 0); \
+	return XDP_PASS; \
+}
+XDP(same_allocation) ALLOCATE(NEW ? HIDE(2) + 1 : 3)
+XDP(differ_allocation) ALLOCATE(3 + NEW)
+
+struct bpf_iter_task { __u64 state[3]; };
+extern int bpf_iter_task_new(struct bpf_iter_task *, void *, __u32) __ksym;
+extern void *bpf_iter_task_next(struct bpf_iter_task *) __ksym;
+extern void bpf_iter_task_destroy(struct bpf_iter_task *) __ksym;
+
+#define FIRST_TASK(flags) { \
+	struct bpf_iter_task tasks; \
+	bpf_iter_task_new(&tasks, 0, flags); \
+	int found = bpf_iter_task_next(&tasks) != 0; \
+	bpf_iter_task_destroy(&tasks); \
+	DROP_IF(found); \
+}
+XDP(same_task_iterator) FIRST_TASK(NEW ? HIDE(1) : 1)
+XDP(differ_task_iterator) FIRST_TASK(NEW)
+
+extern int bpf_probe_read_kernel_dynptr(struct bpf_dynptr *, __u64, __u64, const void *) __ksym;
+
+#define PROBE_INTO_DYNPTR(size) { \
+	FIND(slot, array, 0); \
+	struct bpf_dynptr into; \
+	bpf_dynptr_from_mem((void *)slot, size, 0, &into); \
+	DROP_IF(bpf_probe_read_kernel_dynptr(&into, 0, 2, (void *)4096)); \
+}
+XDP(same_unknown_function_of_a_dynptr) PROBE_INTO_DYNPTR(4)
+XDP(differ_unknown_function_of_a_dynptr) PROBE_INTO_DYNPTR(4 - NEW)
+
 /* Globals */
 
 const volatile _Bool enabled;

@@ -47,7 +47,7 @@ PROGRAM(kfunc) { __u64 t; return bpf_xdp_metadata_rx_timestamp(ctx, &t); } /* kf
 PROGRAM(core) { return __builtin_preserve_field_info(((struct net_device *)0)->mtu, 0); } /* core reject XDP_DROP */
 PROGRAM(kconfig) { return LINUX_KERNEL_VERSION; } /* kconfig reject invalid XDP action */
 PROGRAM(metadata) { return *(__u8 *)(long)ctx->data_meta; } /* metadata reject XDP_DROP */
-PROGRAM(unset) { int r; asm volatile("%0 = r5" : "=r"(r)); return r; } /* unset unmodelled never set */
+PROGRAM(unset) { int r; asm volatile("%0 = r5" : "=r"(r)); return r; } /* unset fault never set */
 PROGRAM(tail_call) { bpf_tail_call(ctx, &next, 0); return 1; } /* tail_call unmodelled tail call finds in map next */
 
 PROGRAM(unwritten) { volatile int local; return local; }
