@@ -550,6 +550,18 @@ XDP(differ_unknown_function_of_a_dynptr) PROBE_INTO_DYNPTR(4 - NEW)
 
 /* Globals */
 
+volatile __u64 total;
+#define ADD_IF(condition, amount) if (condition) total += amount
+#define TWO_ADDITIONS(second) { \
+	FRAME; \
+	ADD_IF(!NEW && p[0], *(__u32 *)(p + 4)); \
+	ADD_IF(second, *(__u64 *)(p + 8)); \
+	ADD_IF(NEW && p[0], *(__u32 *)(p + 4)); \
+	return XDP_PASS; \
+}
+XDP(same_swapped_additions) TWO_ADDITIONS(p[1])
+XDP(differ_swapped_additions) TWO_ADDITIONS(p[1] > NEW)
+
 const volatile _Bool enabled;
 const volatile struct { __u8 level; _Bool verbose; } options;
 #if NEW

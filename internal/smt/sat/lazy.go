@@ -344,7 +344,8 @@ func (s *Lazy) open(t *term.Term, depth int) {
 func (s *Lazy) openConjunction(t *term.Term) {
 	all := s.word(t)[0]
 	otherwise := []wire{all}
-	for _, arg := range t.Args {
+	// The solver decides the newest variables first. So it is the oldest conjunct, and the simplest, that has to give.
+	for _, arg := range slices.SortedFunc(slices.Values(t.Args), func(x, y *term.Term) int { return x.ID() - y.ID() }) {
 		conjunct := s.word(arg)[0]
 		s.clauses.require(all.not(), conjunct)
 		otherwise = append(otherwise, conjunct.not())
@@ -398,10 +399,13 @@ func (s *Lazy) fix(symbol *term.Term, arbitrary uint64) uint64 {
 	return value | s.preferred(symbol, arbitrary)&^seen
 }
 
-// preferred gives the value of t in the near world, if it has been asked for there.
+// preferred gives the value of t in the near world, if it is a conjunction or has been asked for there.
 func (s *Lazy) preferred(t *term.Term, otherwise uint64) uint64 {
 	if s.near == nil {
 		return otherwise
+	}
+	if t.Op == term.OpAnd && t.Width == 1 {
+		return s.near.Value(t)
 	}
 	if value, found := s.near.values[t]; found {
 		return value

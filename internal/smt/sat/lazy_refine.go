@@ -199,6 +199,8 @@ const (
 	// each. Both are enough for code that one compiler has copied into the arms of a branch and another has not.
 	maxCases     = 24
 	maxDiffering = 64
+	// choicesPerCase allows for a word that went through memory, which has a choice for each byte.
+	choicesPerCase = 8
 )
 
 // byCases makes the choices in which the sides of an equality differ, as the world does. If the sides
@@ -208,7 +210,7 @@ func (r *refinement) byCases(equality *term.Term) (premises []*term.Term, why Le
 	b := r.terms
 	why = Lemma{Rule: step.Choices, Terms: []*term.Term{equality}}
 	x, y := equality.Args[0], equality.Args[1]
-	for range maxCases {
+	for len(premises) < maxCases && len(why.Numbers) < choicesPerCase*maxCases {
 		own := differing(x, y, func(t *term.Term) bool { return t.Contains(term.OpIte) }, maxDiffering)
 		at := slices.IndexFunc(own, func(t *term.Term) bool { return t.Op == term.OpIte })
 		if at < 0 {
@@ -220,7 +222,9 @@ func (r *refinement) byCases(equality *term.Term) (premises []*term.Term, why Le
 		if taken == 0 {
 			condition = b.Not(condition)
 		}
-		premises = append(premises, condition)
+		if !slices.Contains(premises, condition) {
+			premises = append(premises, condition)
+		}
 		why.Terms, why.Numbers = append(why.Terms, choice), append(why.Numbers, int64(taken))
 		results := map[*term.Term]*term.Term{choice: choice.Arm(taken)}
 		x, y = substitute(b, x, choice.ID(), results), substitute(b, y, choice.ID(), results)
