@@ -93,6 +93,14 @@ func (l *loader) loadTerms(stored []term.Entry) (err error) {
 	return nil
 }
 
+// keptShapes reports whether each loaded term has the operation and the arguments of its entry.
+func (l *loader) keptShapes(stored []term.Entry) bool {
+	isLoadedAs := func(index int, arg *term.Term) bool { return l.terms[index] == arg }
+	return slices.EqualFunc(stored, l.terms, func(entry term.Entry, t *term.Term) bool {
+		return entry.Op == t.Op && slices.EqualFunc(entry.Args, t.Args, isLoadedAs)
+	})
+}
+
 func (l *loader) state(name string, stored State) (*state, error) {
 	loaded := &state{name: name, tree: stored.Tree}
 	for _, triple := range stored.Equations {

@@ -123,9 +123,9 @@ func (a *agenda) replay(rules *step.Checker, reasons Reasons) error {
 		return nil
 	case !errors.Is(err, step.ErrInvalid):
 		return undecided(err)
-	case !slices.IsSorted(l.registers):
-		// Under other numbers, a long bitwise operation may be grouped otherwise. What the steps from there on
-		// would have settled stays open.
+	case !l.keptShapes(reasons.Terms):
+		// The steps are of a release with other normal forms, or other numbers of registers, by which those are
+		// ordered. What the steps from there on would have settled stays open.
 		return nil
 	default:
 		return refuse("%v", err)

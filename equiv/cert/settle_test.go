@@ -65,6 +65,20 @@ func TestRefusesForgedSteps(t *testing.T) {
 	}
 }
 
+// A later release may have other normal forms, in which a step that was right is not.
+func TestStepsInOtherNormalFormsAreLeftOut(t *testing.T) {
+	certificate := read(t, stored(t))
+	reasons := &certificate.Reasons[0]
+	count := len(reasons.Terms)
+	reasons.Terms = append(reasons.Terms,
+		term.Entry{Op: term.OpConst, Width: 1}, term.Entry{Op: term.OpNot, Width: 1, Args: []int{count}})
+	reasons.Steps[0].Rule = step.Sum
+	proof, err := cert.Verify(t.Context(), statementOf(t, early, late), certificate, cert.Embedded)
+	if err != nil || proof.Tally().BySolver == 0 {
+		t.Errorf("re-checked with %v, with the error %v", proof.Tally(), err)
+	}
+}
+
 // A Writer can cost a proof, but never make one.
 func TestWriterIsNotTrusted(t *testing.T) {
 	text, statement := stored(t), statementOf(t, early, strings.Replace(late, "> 7", "> 8", 1))

@@ -217,7 +217,8 @@ func FuzzVerify(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if certificate.Inputs = cert.Digests(claimOf(t, c)); verify(t, c, certificate) == nil {
+		certificate.Inputs = cert.Digests(claimOf(t, c))
+		if verify(t, c, certificate) == nil {
 			t.Error("a false claim was proven")
 		}
 	})

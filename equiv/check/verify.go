@@ -97,7 +97,7 @@ func (r *Result) finishRecheck() (err error) {
 	return err
 }
 
-func (r *Result) verify(ctx context.Context, options VerifyOptions) (err error) {
+func (r *Result) verify(ctx context.Context, options VerifyOptions) error {
 	recheck := equiv.Recheck(options.Solver)
 	var scripts [][]byte
 	if options.SMTLIB != "" {
@@ -106,7 +106,11 @@ func (r *Result) verify(ctx context.Context, options VerifyOptions) (err error) 
 		}
 		recheck.Record = func(script []byte) { scripts = append(scripts, script) }
 	}
-	r.Proof, _, err = recheck.Verify(ctx, r.Statement, r.Certificate)
+	proof, completed, err := recheck.Verify(ctx, r.Statement, r.Certificate)
+	r.Proof = proof
+	if err == nil && completed != r.Certificate {
+		r.Notes = append(r.Notes, "some obligations had no steps that fit, so new ones were written and then checked")
+	}
 	if options.SMTLIB == "" {
 		return err
 	}

@@ -44,8 +44,10 @@ func (w *writer) blast(facts []fact) (*derivation, error) {
 	if slices.Contains(from, nil) {
 		return nil, errors.New("internal error: the embedded solver used a lemma that no rule gives")
 	}
-	numbers := []int64{int64(len(refuted))}
-	return &derivation{Fact: w.refutationOf(refuted), rule: step.Blast, from: from, terms: proof.Opened, numbers: numbers}, nil
+	return &derivation{
+		Fact: w.refutationOf(refuted), rule: step.Blast,
+		from: from, terms: proof.Opened, numbers: []int64{int64(len(refuted))},
+	}, nil
 }
 
 func (w *writer) sweep(proof *sat.Sweep, premise func(*term.Term) *derivation) *derivation {
@@ -53,7 +55,10 @@ func (w *writer) sweep(proof *sat.Sweep, premise func(*term.Term) *derivation) *
 	for _, condition := range proof.Refuted {
 		from = append(from, premise(condition))
 	}
-	return &derivation{Fact: w.refutationOf(from), rule: step.Sweep, from: from, terms: proof.Terms, circuit: &proof.Circuit}
+	return &derivation{
+		Fact: w.refutationOf(from), rule: step.Sweep,
+		from: from, terms: proof.Terms, circuit: &proof.Circuit,
+	}
 }
 
 // refutationOf gives the fact of a step that is too dear to check twice.

@@ -48,7 +48,8 @@ type line struct {
 // addends that their structure bounds, since the checker bounds those in the end.
 type origin struct {
 	use
-	lines, multiples [2]int64
+	lines     [2]int
+	multiples [2]int64
 }
 
 // system finds bounds by Fourier-Motzkin elimination, and remembers how it came by each line.
@@ -75,11 +76,10 @@ func (s *system) solve(k *knowledge, objective *step.Form) bound {
 		// The objective is a variable of its own that is at least the form, so its lower bounds are the form's.
 		s.add(*objective, use{multiple: -1}, 1)
 	}
-	for _, d := range rows {
-		row := k.rules.RowOf(d.Fact)
-		s.add(row.Form, use{source{row: d}, 1}, 0)
+	for _, row := range rows {
+		s.add(row.Form, use{source{row: row.from}, 1}, 0)
 		if row.IsZero {
-			s.add(row.Form, use{source{row: d}, -1}, 0)
+			s.add(row.Form, use{source{row: row.from}, -1}, 0)
 		}
 	}
 	for _, atom := range s.atoms {
@@ -108,16 +108,15 @@ func (s *system) enter(form step.Form) bool {
 }
 
 // linked enters the rows that share atoms, at any remove, with those that have places.
-func (s *system) linked(k *knowledge, all bool) (rows []*derivation) {
+func (s *system) linked(k *knowledge, all bool) (rows []keptRow) {
 	hasPlace := func(a step.Addend) bool { return slices.Contains(s.atoms, a.Atom) }
 	rest := slices.Clone(k.rows)
 	for before := -1; before < len(rows); {
 		before = len(rows)
-		rest = slices.DeleteFunc(rest, func(d *derivation) bool {
-			form := k.rules.RowOf(d.Fact).Form
-			isLinked := all || slices.ContainsFunc(form.Addends, hasPlace)
-			if isLinked && s.enter(form) {
-				rows = append(rows, d)
+		rest = slices.DeleteFunc(rest, func(row keptRow) bool {
+			isLinked := all || slices.ContainsFunc(row.Addends, hasPlace)
+			if isLinked && s.enter(row.Form) {
+				rows = append(rows, row)
 			}
 			return isLinked
 		})
@@ -247,14 +246,15 @@ func (s *system) cancel(lines []line, rising, falling line, at int) []line {
 		allFit = allFit && firstFits && fits
 		return total
 	}
-	sum := line{s.newCoefs(), combine(rising.constant, falling.constant), combine(rising.scale, falling.scale), len(s.origins)}
+	sum := line{coefs: s.newCoefs(), origin: len(s.origins)}
+	sum.constant, sum.scale = combine(rising.constant, falling.constant), combine(rising.scale, falling.scale)
 	for i := range sum.coefs {
 		sum.coefs[i] = combine(rising.coefs[i], falling.coefs[i])
 	}
 	if !allFit {
 		return lines
 	}
-	s.origins = append(s.origins, origin{lines: [2]int64{int64(rising.origin), int64(falling.origin)}, multiples: multiples})
+	s.origins = append(s.origins, origin{lines: [2]int{rising.origin, falling.origin}, multiples: multiples})
 	return s.keep(lines, sum)
 }
 

@@ -56,7 +56,7 @@ func Steps(ctx context.Context, obligations *step.Obligations) ([]step.Step, []t
 		ctx: ctx, terms: b, rules: step.NewChecker(ctx, b), lazy: sat.NewLazy(b),
 		unwrapped: map[step.Atom][]*derivation{}, copies: b.Count(),
 	}
-	known := &knowledge{writer: w}
+	known := &knowledge{writer: w, atoms: map[step.Atom]*derivation{}, wrapped: map[step.Atom]int{}}
 	for index, conditions := range obligations.All() {
 		w.path.Set(conditions)
 		if w.path.ContradictsItself() || w.refutations.Find(&w.path, 1) != nil {

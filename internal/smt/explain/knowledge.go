@@ -17,12 +17,16 @@ type knowledge struct {
 	// truths has the fact about each condition that is no negation, and constants each of the form t == constant.
 	truths, constants term.Memo[*derivation]
 	values            term.Memo[values]
-	// rows are the derivations that have a step.Row, and inRows marks the terms of their atoms.
-	rows   []*derivation
+	// version rises with each new row and set of values, so that nothing is tried twice with the same means.
+	// added is the version at which the rows were last added up.
+	version, added int
+	// rows are what the facts say about integers, and inRows marks the terms of their atoms.
+	rows   []keptRow
 	inRows term.Memo[bool]
-	// atoms has the equation of each atom that was unwrapped.
-	atoms  map[step.Atom]*derivation
-	system system
+	// atoms has the equation of each atom that was unwrapped, and wrapped the version at which that last failed.
+	atoms   map[step.Atom]*derivation
+	wrapped map[step.Atom]int
+	system  system
 	rewriter
 }
 
@@ -32,6 +36,8 @@ type fact struct {
 	isGoal bool
 	// isReplaced says that it was rewritten, and isBounded that an x != y has become an inequality.
 	isReplaced, isBounded bool
+	// tried is the version at which that last failed.
+	tried int
 }
 
 // values are those that the facts leave for a small symbol.
@@ -53,7 +59,8 @@ func (k *knowledge) refute(conditions []*term.Term, areVast bool) (*derivation, 
 		}
 	}
 	given := slices.Clone(k.facts)
-	if k.conflict == nil && (!areVast || len(given) > 0 && slices.Contains(k.rows, k.asRow(given[0].derivation))) {
+	// The long paths of a whole program are worth adding up only if the goal is linear.
+	if !areVast || len(k.rows) > 0 && k.rows[0].from == k.asRow(given[0].derivation) {
 		k.addRows()
 	}
 	isRewritten := false
@@ -80,7 +87,9 @@ func (k *knowledge) refute(conditions []*term.Term, areVast bool) (*derivation, 
 }
 
 func (k *knowledge) reset() {
-	k.conflict, k.facts, k.rows, k.atoms = nil, k.facts[:0], k.rows[:0], nil
+	k.conflict, k.facts, k.rows = nil, k.facts[:0], k.rows[:0]
+	k.version++
+	clear(k.atoms)
 	k.truths.Reset()
 	k.constants.Reset()
 	k.values.Reset()
@@ -112,6 +121,7 @@ func (k *knowledge) add(d *derivation, isGoal bool) {
 	if symbol := k.rules.Symbol(condition); symbol != nil {
 		left := k.valuesOf(symbol).And(k.rules.Truth(condition))
 		k.values.Set(symbol, values{left, true})
+		k.version++
 		if left == (step.Set{}) {
 			k.conflict = k.split(symbol, k.terms.Bool(false), k.terms.Bool(true))
 		}

@@ -7,6 +7,12 @@ import (
 	"github.com/parsegate/parsegate/internal/smt/step"
 )
 
+// keptRow is a row with its derivation.
+type keptRow struct {
+	*step.Row
+	from *derivation
+}
+
 // addRow keeps a derivation for sums, if it says something about integers.
 func (k *knowledge) addRow(d *derivation) {
 	d = k.asRow(d)
@@ -17,7 +23,19 @@ func (k *knowledge) addRow(d *derivation) {
 	if row == nil || row.IsTooLarge {
 		return
 	}
-	k.rows = append(k.rows, d)
+	// A path has many checks of the length from one cursor, and the strictest says all.
+	parallel := slices.IndexFunc(k.rows, func(other keptRow) bool {
+		return !row.IsZero && !other.IsZero && slices.Equal(other.Addends, row.Addends)
+	})
+	if parallel >= 0 {
+		if row.Const < k.rows[parallel].Const {
+			k.rows[parallel] = keptRow{row, d}
+			k.version++
+		}
+		return
+	}
+	k.rows = append(k.rows, keptRow{row, d})
+	k.version++
 	for _, addend := range row.Addends {
 		k.inRows.Set(addend.Term, true)
 	}
@@ -41,9 +59,10 @@ func (k *knowledge) isInRows(t *term.Term) bool {
 
 // addRows looks for a sum of the rows that is negative.
 func (k *knowledge) addRows() {
-	if k.conflict != nil || len(k.rows) == 0 {
+	if k.conflict != nil || len(k.rows) == 0 || k.added == k.version {
 		return
 	}
+	k.added = k.version
 	if b := k.system.solve(k, nil); b.least == unbounded {
 		from, multiples := k.premises(b)
 		k.conflict = k.derive(step.Sum, from, nil, multiples[1:]...)
@@ -158,7 +177,7 @@ func (k *knowledge) mayUnwrap(atom step.Atom) bool {
 func (k *knowledge) unwrapAll(form step.Form) (isNew bool) {
 	for _, addend := range form.Addends {
 		atom := addend.Atom
-		if k.atoms[atom] != nil || !k.mayUnwrap(atom) || !k.spend() {
+		if k.atoms[atom] != nil || !k.mayUnwrap(atom) || k.wrapped[atom] == k.version || !k.spend() {
 			continue
 		}
 		found := k.recall(atom)
@@ -178,10 +197,8 @@ func (k *knowledge) unwrapAll(form step.Form) (isNew bool) {
 			}
 		}
 		if found == nil {
+			k.wrapped[atom] = k.version
 			continue
-		}
-		if k.atoms == nil {
-			k.atoms = map[step.Atom]*derivation{}
 		}
 		k.atoms[atom], isNew = found, true
 		k.addRow(found)
@@ -219,8 +236,8 @@ func (k *knowledge) unwrap(atom step.Atom, reading step.Reading, opened step.For
 // unwrapRows is unwrapAll for each row, the oldest condition first: later ones may wrap without it.
 func (k *knowledge) unwrapRows() (isNew bool) {
 	k.refill()
-	for _, d := range slices.Backward(slices.Clone(k.rows)) {
-		isNew = k.unwrapAll(k.rules.RowOf(d.Fact).Form) || isNew
+	for _, row := range slices.Backward(slices.Clone(k.rows)) {
+		isNew = k.unwrapAll(row.Form) || isNew
 	}
 	return isNew
 }
@@ -229,7 +246,7 @@ func (k *knowledge) unwrapRows() (isNew bool) {
 func (k *knowledge) boundDifferences() (isNew bool) {
 	for i, f := range k.facts {
 		equality, value := step.Literal(f.Left)
-		if f.isBounded || value == 1 || equality.Op != term.OpEq {
+		if f.isBounded || f.isReplaced || f.tried == k.version || value == 1 || equality.Op != term.OpEq {
 			continue
 		}
 		difference := k.rules.Difference(equality)
@@ -238,6 +255,7 @@ func (k *knowledge) boundDifferences() (isNew bool) {
 			continue
 		}
 		isNew = k.unwrapAll(difference) || isNew
+		k.facts[i].tried = k.version
 		if row := k.differ(f.derivation); row != nil {
 			k.facts[i].isBounded, isNew = true, true
 			k.addRow(row)
