@@ -96,18 +96,21 @@ func (s summer) checksums(size int) map[string]*term.Term {
 	}
 }
 
-// decide asks both embedded solvers and the checker, which must all agree.
+// decide asks both embedded solvers, which must agree. The checker must accept Lazy's refutation.
 func decide(t *testing.T, b *term.Builder, conditions ...*term.Term) smt.Answer {
 	t.Helper()
 	answer, err := sat.New(b).Decide(t.Context(), conditions)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if lazy, _ := smttest.Check(t, sat.NewLazy(b), conditions...); lazy != answer {
-		t.Fatalf("Solver says %v and Lazy %v", answer, lazy)
+	var lazy smt.Answer
+	if answer == smt.Unsat {
+		lazy = smttest.Recheck(t, b, true, conditions...)
+	} else {
+		lazy, _ = smttest.Check(t, sat.NewLazy(b), conditions...)
 	}
-	if checked := smttest.Recheck(t, b, true, conditions...); checked != answer {
-		t.Fatalf("Solver says %v and the checker %v", answer, checked)
+	if lazy != answer {
+		t.Fatalf("Solver says %v and Lazy %v", answer, lazy)
 	}
 	return answer
 }
