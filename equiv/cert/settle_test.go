@@ -90,7 +90,7 @@ func TestWriterIsNotTrusted(t *testing.T) {
 			return honest.Steps, honest.Terms, nil
 		},
 		"false, assumed": func(context.Context, *step.Obligations) ([]step.Step, result, error) {
-			return []step.Step{{Rule: step.Assume, Terms: []int{0}}}, result{{Op: term.OpConst, Width: 1}}, nil
+			return []step.Step{{Rule: step.Given, Terms: []int{0}}}, result{{Op: term.OpConst, Width: 1}}, nil
 		},
 		"spoiled terms": func(_ context.Context, obligations *step.Obligations) ([]step.Step, result, error) {
 			for _, conditions := range obligations.All() {

@@ -76,7 +76,7 @@ func (l *Ledger) decide(
 func recheck(
 	ctx context.Context, statement *claim.Statement, stored *cert.Certificate, solver cert.Solver,
 ) (*Result, error) {
-	proof, err := cert.Verify(ctx, statement, stored, solver)
+	proof, _, err := equiv.Recheck(solver).Verify(ctx, statement, stored)
 	if err != nil {
 		return LimitAsResult(err)
 	}

@@ -117,7 +117,7 @@ func (w *writer) derive(rule step.Rule, from []*derivation, terms []*term.Term, 
 func (w *writer) assume(condition *term.Term) *derivation {
 	d, found := w.assumed.Get(condition)
 	if !found {
-		d = w.derive(step.Assume, nil, []*term.Term{condition})
+		d = w.derive(step.Given, nil, []*term.Term{condition})
 		w.assumed.Set(condition, d)
 	}
 	return d

@@ -14,8 +14,8 @@ func Literal(condition *term.Term) (base *term.Term, value uint64) {
 	return condition, 1
 }
 
-// assume concludes the condition Terms[0], given itself.
-func (c *Checker) assume(o Operands) *Fact {
+// given concludes the condition Terms[0], given itself.
+func (c *Checker) given(o Operands) *Fact {
 	if o.Terms[0].Width != 1 {
 		return nil
 	}

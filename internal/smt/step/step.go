@@ -21,7 +21,7 @@ type Rule string
 
 // The rules.
 const (
-	Assume  Rule = "assume"
+	Given   Rule = "given"
 	Deny    Rule = "deny"
 	Part    Rule = "part"
 	Rewrite Rule = "rewrite"
@@ -49,7 +49,7 @@ var rules = map[Rule]struct {
 	check                func(*Checker, Operands) *Fact
 	from, terms, numbers int
 }{
-	Assume:     {(*Checker).assume, 0, 1, 0},
+	Given:      {(*Checker).given, 0, 1, 0},
 	Deny:       {(*Checker).deny, 1, 1, 0},
 	Part:       {(*Checker).part, 1, 1, 0},
 	Rewrite:    {(*Checker).rewrite, 1, 0, 0},

@@ -26,7 +26,7 @@ func sweepOf(t *testing.T, b *term.Builder, conditions ...*term.Term) (o step.Op
 	}
 	o = step.Operands{Terms: proof.Terms, Circuit: &proof.Circuit}
 	for _, condition := range proof.Refuted {
-		o.From = append(o.From, step.NewChecker(t.Context(), b).Apply(step.Assume, step.Operands{Terms: []*term.Term{condition}}))
+		o.From = append(o.From, step.NewChecker(t.Context(), b).Apply(step.Given, step.Operands{Terms: []*term.Term{condition}}))
 	}
 	return o, true
 }
@@ -166,7 +166,7 @@ func TestSweepsAgreeWithTheSolver(t *testing.T) {
 		at, other := g.Rand.IntN(len(o.From)), g.Term(1, 2)
 		o.Terms = slices.Clone(o.Terms)
 		o.Terms[slices.Index(o.Terms, o.From[at].Left)] = other
-		o.From[at] = checker.Apply(step.Assume, step.Operands{Terms: []*term.Term{other}})
+		o.From[at] = checker.Apply(step.Given, step.Operands{Terms: []*term.Term{other}})
 		if fact := checker.Apply(step.Sweep, o); fact != nil {
 			wantTrue(t, g, fact)
 		}

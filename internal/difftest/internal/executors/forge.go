@@ -79,7 +79,7 @@ func alongFirstEdges(c *claim.Claim) (moves []cert.Move) {
 // withFalseSteps calls the start infeasible, and gives steps that claim to refute a condition of the domain.
 func withFalseSteps(c *claim.Claim) (forgeries []forgery) {
 	var table term.Table
-	assumed := step.Step{Rule: step.Assume, Terms: []int{table.Add(c.Domain.Conjuncts()[0])}}
+	assumed := step.Step{Rule: step.Given, Terms: []int{table.Add(c.Domain.Conjuncts()[0])}}
 	for _, rule := range []step.Rule{step.Sum, step.Blast} {
 		forged := cert.Certificate{Start: []cert.Move{cert.Infeasible}}
 		steps := []step.Step{assumed, {Rule: rule, From: []int{0}, Numbers: []int64{1}}}
@@ -96,17 +96,23 @@ func fromHonest(honest *cert.Certificate) (forgeries []forgery) {
 	if honest == nil {
 		return nil
 	}
-	forgeries = []forgery{{"the certificate of a similar pair", *honest}}
+	// Steps that name a register of the other pair alone would end each of the others early.
+	bare := *honest
+	bare.Reasons = nil
+	forgeries = []forgery{
+		{"the certificate of a similar pair", *honest},
+		{"the certificate of a similar pair, without its steps", bare},
+	}
 	for tree := -1; tree < len(honest.States); tree++ {
 		moves := honest.Start
 		if tree >= 0 {
 			moves = honest.States[tree].Tree
 		}
 		for at, move := range moves {
-			if move != cert.Finished && move < 0 || len(forgeries) > maxCorruptions {
+			if move != cert.Finished && move < 0 || len(forgeries) > maxCorruptions+1 {
 				continue
 			}
-			forged, changed := *honest, slices.Clone(moves)
+			forged, changed := bare, slices.Clone(moves)
 			changed[at] = cert.Infeasible
 			forged.States = slices.Clone(honest.States)
 			if tree < 0 {
