@@ -46,12 +46,11 @@ func (p *path) tag() machine.Operand {
 	return p.arith(asm.Or, control, field(machine.SKBTagType))
 }
 
-// insist makes the verifier track a loop's counter exactly, by a test whose outcome it can foresee.
-// Around a helper the counter is on the stack, and if no register differs, the verifier takes two
-// turns for one state and the loop for endless.
-func (p *path) insist(counter machine.Operand) {
-	const aboveAnyCounter = 1 << 30
+// markTurn leaves a loop's counter in a register that helpers keep. Around a helper the counter itself is on
+// the stack, and the verifier takes a loop for endless if no register tells two turns apart.
+func (p *path) markTurn(counter machine.Operand) {
 	if p.Reader != machine.Direct {
-		p.guard(p.compare(asm.JLE, counter, constant(aboveAnyCounter), term.MaxWidth))
+		mark := machine.Operation{Op: machine.OpMark, A: p.register(counter)}
+		p.out.Insts = append(p.out.Insts, machine.Inst{Operation: mark, Pos: p.pos})
 	}
 }

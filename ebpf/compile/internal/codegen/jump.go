@@ -152,7 +152,7 @@ func (p *path) count(loop *flow.Loop, next *term.Term) machine.Operand {
 	value := p.sumOfAddends(form)
 	if !loop.Falls {
 		p.show(value, flow.Range{Hi: limit})
-		p.insist(value)
+		p.markTurn(value)
 		return value
 	}
 	if p.bounds(value) == anything {
@@ -161,7 +161,7 @@ func (p *path) count(loop *flow.Loop, next *term.Term) machine.Operand {
 	if p.KeepMasks {
 		value = p.truncate(value, next.Width)
 	}
-	p.insist(value)
+	p.markTurn(value)
 	return value
 }
 

@@ -82,6 +82,8 @@ func (a *allocator) instruction(inst *Inst, dying []Value) {
 		a.emit(asm.LoadMem(result.register(), result.register(), int16(inst.Offset), asm.Word))
 	case OpStore:
 		a.emit(a.store(base, int16(inst.Offset), second, sizes[inst.Size]))
+	case OpMark:
+		a.move(markRegister, a.places[first])
 	case OpSave:
 		a.save(inst)
 	case OpRestore:

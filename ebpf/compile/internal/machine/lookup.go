@@ -60,6 +60,7 @@ func (a *allocator) saveFromCall(dying []Value) {
 			continue
 		}
 		taken := a.places.taken()
+		taken[markRegister] = taken[markRegister] || a.reader != Direct
 		to := a.vacantSlot(a.places)
 		if free := slices.IndexFunc(keptByCalls, func(register place) bool { return !taken[register] }); free >= 0 {
 			to = keptByCalls[free]

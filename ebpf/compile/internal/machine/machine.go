@@ -48,6 +48,7 @@ const (
 	OpFetch   // Dst = Size bytes of the kernel's buffers at the offset A + Offset, in which A may be absent
 	OpMeasure // Dst = the frame's length
 	OpContext // Dst = the 32-bit field of the context at Offset
+	OpMark    // A goes to markRegister, which nothing reads
 	// These are for driven loops: see driven.go.
 	OpSave    // word Offset of the state = B
 	OpRestore // Dst = word Offset of the state

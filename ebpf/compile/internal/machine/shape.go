@@ -55,6 +55,9 @@ const (
 	recordSlot  = firstSlot + 3
 )
 
+// markRegister is in use already in any program that has a record.
+const markRegister = place(asm.R6)
+
 // lastFixedSlot is followed by those that values may take.
 func (a *allocator) lastFixedSlot() place {
 	if a.Scattered() {
