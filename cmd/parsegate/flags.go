@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -152,6 +153,12 @@ func addClaimFlags(cmd *cobra.Command, options *parsegate.ClaimOptions) {
 	flags.StringSliceVar(&options.Export, "export", nil, "compare only the outputs within `PATHS`, or none")
 	addIgnoreFlag(cmd, &options.Ignore)
 	addMaxFrameFlag(cmd, &options.MaxFrame)
+	cmd.Flags().Func("first-buffer", "cover an xdp.frags program on split frames, with at least `BYTES` in the first buffer",
+		func(text string) error {
+			least, err := strconv.Atoi(text)
+			options.FirstBuffer = &least
+			return err
+		})
 }
 
 func addIgnoreFlag(cmd *cobra.Command, ignore *[]string) {
@@ -161,7 +168,7 @@ func addIgnoreFlag(cmd *cobra.Command, ignore *[]string) {
 
 func addMaxFrameFlag(cmd *cobra.Command, maxFrame *int) {
 	cmd.Flags().IntVar(maxFrame, "max-frame", 0,
-		"cover frames of up to `BYTES` in a proof about an object (default 9216, or 65535 for two TC or xdp.frags programs)")
+		"cover frames of up to `BYTES` in a proof about an object (default 9216, or more for TC and xdp.frags)")
 }
 
 func addSolverFlag(cmd *cobra.Command, solver *parsegate.Solver) {

@@ -97,6 +97,7 @@ func inherit(terms *parsegate.Terms, stored parsegate.Terms, given func(flag str
 	take(given("export"), &terms.Export, stored.Export)
 	take(given("ignore"), &terms.Ignore, stored.Ignore)
 	take(given("max-frame"), &terms.MaxFrame, stored.MaxFrame)
+	take(given("first-buffer"), &terms.FirstBuffer, stored.FirstBuffer)
 	take(given("deployed"), &terms.Deployed, stored.Deployed)
 	sides := map[*parsegate.LoadOptions]parsegate.LoadOptions{&terms.Left: stored.Left, &terms.Right: stored.Right}
 	for side, from := range sides {

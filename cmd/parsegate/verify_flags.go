@@ -46,6 +46,9 @@ func (l *flagList) addPerSide(flag, left, right string) {
 func claimFlags(o parsegate.ClaimOptions) (flags flagList) {
 	flags.addIf(o.Compare != parsegate.CompareFields, "--compare", o.Compare.String())
 	flags.addIf(o.Errors, "--errors")
+	if o.FirstBuffer != nil {
+		flags.add("--first-buffer", strconv.Itoa(*o.FirstBuffer))
+	}
 	flags.add("--assume", o.Assume...)
 	flags.add("--require", o.Require...)
 	flags.add("--pair", o.Pair...)

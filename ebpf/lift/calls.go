@@ -79,7 +79,8 @@ func (m *machine) callKernel(ins object.Instruction) {
 		return
 	}
 	call := modelOf(function.Name)
-	if m.wire && (function.Number == asm.FnXdpLoadBytes || function.Number == asm.FnSkbLoadBytes) {
+	loadsBytes := function.Number == asm.FnXdpLoadBytes || function.Number == asm.FnSkbLoadBytes
+	if loadsBytes && m.wire && m.object.Build != nil {
 		call = (*machine).loadFromWire
 	}
 	if call == nil {

@@ -54,11 +54,13 @@ type Options struct {
 	Atomics bool
 	// Split lets a frame come in several buffers.
 	Split bool
-	// Wire is Split for a compiled parser that meets a spec: see wire.go. Only claims can make sense of the
+	// Wire is Split for a program that meets a spec: see wire.go. Only claims can make sense of the
 	// automaton, since it may have an exit with the reason StartsOver.
 	Wire bool
 	// Stripped lets a TC program with no Rival find a VLAN tag in the fields of its context.
 	Stripped bool
+	// FirstBuffer, with Wire, is how many of a frame's bytes lie before data_end at least, if it has so many.
+	FirstBuffer int
 }
 
 // Result is a lifted program.

@@ -29,11 +29,12 @@ type settings struct {
 	split, sender, hasAtomics bool
 	emptyMaps, wire, stripped bool
 	// fixed has the bytes of globals, and of context fields under contextPrefix.
-	fixed  map[string][]byte
-	record *object.Record
-	layout *object.Layout
-	stop   *stopPoint
-	rival  *object.Object
+	fixed      map[string][]byte
+	record     *object.Record
+	layout     *object.Layout
+	stop       *stopPoint
+	rival      *object.Object
+	leastFirst int
 }
 
 // stopPoint is the lookup that Options.At names.
@@ -70,6 +71,7 @@ func resolve(o *object.Object, program *object.Program, options Options) (*setti
 		split:      options.Split || options.Wire,
 		wire:       options.Wire,
 		stripped:   options.Stripped,
+		leastFirst: options.FirstBuffer,
 		sender:     options.Sender,
 		hasAtomics: options.Atomics,
 	}

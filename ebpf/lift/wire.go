@@ -108,5 +108,7 @@ func (l *lifter) wireCondition() *term.Term {
 	b := l.b
 	held := b.Mul(l.holdsTag(), l.number(vlanHeader))
 	hasHeader := b.Or(l.is(held, 0), b.Has(l.number(ethernetHeader+vlanHeader)))
-	return b.And(hasHeader, b.Has(b.Add(l.firstBuffer(), held)))
+	direct := b.Add(l.firstBuffer(), held)
+	hasLeast := b.Or(b.Ule(l.number(l.leastFirst), direct), b.Eq(direct, b.Length()))
+	return b.And(hasHeader, b.Has(direct), hasLeast)
 }

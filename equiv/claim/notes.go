@@ -14,6 +14,9 @@ import (
 // certificate did not choose them.
 func (d *draft) describe() {
 	d.describeEffects()
+	if least := d.options.FirstBuffer; least != nil && *least > 0 {
+		d.notef("the first buffer holds at least %d bytes of a frame, or all of a shorter one", *least)
+	}
 	if len(d.options.Pair) > 0 {
 		d.notef("matched by %s: %s", option.Pair, strings.Join(d.options.Pair, ", "))
 	}

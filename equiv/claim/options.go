@@ -30,6 +30,9 @@ type ClaimOptions struct {
 	// MaxFrame is the longest frame covered if a side is an object. The default is 9216 bytes, and
 	// 65535 for two objects with TC or xdp.frags programs.
 	MaxFrame int `json:"max_frame,omitempty"`
+	// FirstBuffer, if set, has a spec meet an xdp.frags program on frames in several buffers too. The first
+	// holds at least so many bytes, or all of a shorter frame.
+	FirstBuffer *int `json:"first_buffer,omitempty"`
 	// Deployed asks for the claim about a deployed variant on the right, in which its counters
 	// stand for its verdict.
 	Deployed bool `json:"deployed,omitempty"`
@@ -42,6 +45,9 @@ func (o ClaimOptions) normal(hasObject bool) ClaimOptions {
 	o.Pair = canonical(o.Pair)
 	o.Export = canonical(o.Export)
 	o.Ignore = canonical(o.Ignore)
+	if o.FirstBuffer != nil {
+		o.FirstBuffer = new(*o.FirstBuffer)
+	}
 	if hasObject {
 		o.MaxFrame = cmp.Or(o.MaxFrame, DefaultMaxFrame)
 	}
@@ -155,6 +161,9 @@ func TermsOf(left, right *Input, options ClaimOptions) Terms {
 	}
 	if left.IsObject() != right.IsObject() {
 		longest := max(DefaultMaxFrameOf(left.Shape()), DefaultMaxFrameOf(right.Shape()))
+		if options.FirstBuffer != nil {
+			longest = max(longest, DefaultMergedFrame)
+		}
 		options.MaxFrame = cmp.Or(options.MaxFrame, longest)
 	}
 	return Terms{options.normal(left.IsObject() || right.IsObject()), left.Options(), right.Options()}

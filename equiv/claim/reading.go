@@ -34,6 +34,7 @@ type Role struct {
 	program              string
 	describe             func(ir.Subject) bool
 	split, wire, atomics bool
+	firstBuffer          int
 }
 
 // Reading is an input that is lowered or lifted.
@@ -134,7 +135,7 @@ func (in *Input) lift(code, rival *object.Object, role Role) (*Reading, error) {
 	options.Rival, options.AnyAction, options.Sender = rival, rival != nil, role.Sends
 	options.Program = cmp.Or(role.program, options.Program)
 	options.TC, options.Describe, options.Split, options.Atomics = role.TC, role.describe, role.split, role.atomics
-	options.Wire = role.wire
+	options.Wire, options.FirstBuffer = role.wire, role.firstBuffer
 	if role.Deployed {
 		r.Code, r.deployed, err = lift.LiftDeployed(code, role.wire)
 	} else {

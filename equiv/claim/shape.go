@@ -2,8 +2,12 @@ package claim
 
 import (
 	"cmp"
+	"fmt"
+	"strconv"
 
+	"github.com/parsegate/parsegate/ebpf/lift"
 	"github.com/parsegate/parsegate/ebpf/object"
+	"github.com/parsegate/parsegate/internal/option"
 )
 
 // DefaultMaxFrameOf gives the longest frame that a proof about a compiled parser covers, unless another is asked for.
@@ -34,6 +38,29 @@ func (in *Input) Shape() object.Shape {
 		}
 	}
 	return shape
+}
+
+// checkFirstBuffer refuses a FirstBuffer that a claim would ignore.
+func (o ClaimOptions) checkFirstBuffer(inputs [2]*Input) error {
+	if o.FirstBuffer == nil {
+		return nil
+	}
+	given := option.FirstBuffer.With(strconv.Itoa(*o.FirstBuffer))
+	if *o.FirstBuffer < 0 || *o.FirstBuffer > LongestFrame {
+		return fmt.Errorf("%s: want 0 to %d bytes", given, LongestFrame)
+	}
+	code := inputs[Right]
+	if inputs[Left].IsObject() {
+		code = inputs[Left]
+	}
+	if o.Deployed || inputs[Left].IsObject() == inputs[Right].IsObject() {
+		return fmt.Errorf("%s is for a spec and an xdp.frags program", given)
+	}
+	program, err := lift.ChooseProgram(code.file.object, code.options.Program, true)
+	if err == nil && !program.Fragments {
+		return fmt.Errorf("%s: %s is not an xdp.frags program", given, program.Name)
+	}
+	return err
 }
 
 // readObject gives a reading of the file that nobody else has.

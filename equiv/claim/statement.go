@@ -43,6 +43,9 @@ func State(left, right *Input, options ClaimOptions) (*Statement, error) {
 	}
 	inputs := [2]*Input{left, right}
 	var roles [2]Role
+	if err := terms.checkFirstBuffer(inputs); err != nil {
+		return nil, err
+	}
 	switch {
 	case options.Deployed:
 		if left.IsObject() || right.Variant() == nil || len(options.Assume)+len(options.Require)+len(skip) > 0 {
@@ -55,6 +58,9 @@ func State(left, right *Input, options ClaimOptions) (*Statement, error) {
 		// A spec says nothing of maps or events, but it does say that the packet is left alone.
 		for side, in := range inputs {
 			roles[side].TC, roles[side].wire = true, in.Shape().Scattered()
+			if terms.FirstBuffer != nil && in.IsObject() {
+				roles[side].wire, roles[side].firstBuffer = true, *terms.FirstBuffer
+			}
 			roles[side].parserGen = inputs[Side(side).Other()].file.parserGen
 			if in.options.At == "" && !skip.has(IgnorePacket) {
 				roles[side].describe = func(subject ir.Subject) bool { return subject.Kind == ir.Packet }

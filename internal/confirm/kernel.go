@@ -134,6 +134,8 @@ func (t *testRun) arrangeSurroundings() {
 			ordinary = append(ordinary, "the results of "+function.Name)
 		case given.Name == lift.IncomingMetadata && !t.isTC():
 			t.input.Metadata = make([]byte, 4*given.Value)
+		case given.Name == ir.DirectBytes && given.Value < xdp.MinFrame:
+			t.lacking = append(t.lacking, "that "+evidence.Describe(given))
 		case (given.Name == lift.FirstBuffer || given.Name == ir.DirectBytes) && !isUsual:
 			t.input.FirstBuffer = int(given.Value)
 		case given.Name == lift.HeadroomByte && !isUsual && !t.isTC() && -given.Args[0] <= lift.TestHeadroom:

@@ -24,15 +24,16 @@ const (
 
 // What is claimed, and how it is checked.
 const (
-	Compare  Name = "ClaimOptions.Compare"
-	Errors   Name = "ClaimOptions.Errors"
-	Assume   Name = "ClaimOptions.Assume"
-	Require  Name = "ClaimOptions.Require"
-	Pair     Name = "ClaimOptions.Pair"
-	Export   Name = "ClaimOptions.Export"
-	MaxFrame Name = "ClaimOptions.MaxFrame"
-	Ignore   Name = "ClaimOptions.Ignore"
-	Solver   Name = "CheckOptions.Solver"
+	Compare     Name = "ClaimOptions.Compare"
+	Errors      Name = "ClaimOptions.Errors"
+	Assume      Name = "ClaimOptions.Assume"
+	Require     Name = "ClaimOptions.Require"
+	Pair        Name = "ClaimOptions.Pair"
+	Export      Name = "ClaimOptions.Export"
+	MaxFrame    Name = "ClaimOptions.MaxFrame"
+	Ignore      Name = "ClaimOptions.Ignore"
+	FirstBuffer Name = "ClaimOptions.FirstBuffer"
+	Solver      Name = "CheckOptions.Solver"
 )
 
 // Timeout and Memory are limits that a caller of the Go API sets through the context.
