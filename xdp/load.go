@@ -4,7 +4,6 @@ package xdp
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,6 +20,8 @@ const RecordMap = "record"
 type Options struct {
 	// Program names the XDP program. It may be empty if the object has only one.
 	Program string
+	// TC asks for a TC classifier in its place.
+	TC bool
 	// Record names the array whose slot 0 is the record, if not RecordMap. It may be a data section.
 	Record string
 	// Sections replaces the whole contents of data sections, such as ".rodata".
@@ -50,7 +51,7 @@ func ReadSpec(object []byte, options Options) (*ebpf.CollectionSpec, *ebpf.Progr
 	if err != nil {
 		return nil, nil, fmt.Errorf("not a BPF object: %w", err)
 	}
-	name, err := chooseProgram(collection, options.Program)
+	name, err := chooseProgram(collection, options)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -78,11 +79,15 @@ func ReadSpec(object []byte, options Options) (*ebpf.CollectionSpec, *ebpf.Progr
 }
 
 // chooseProgram also takes programs in sections of no known type, as `ip link` does.
-func chooseProgram(collection *ebpf.CollectionSpec, want string) (string, error) {
+func chooseProgram(collection *ebpf.CollectionSpec, options Options) (string, error) {
+	want, wantType, kind := options.Program, ebpf.XDP, "XDP"
+	if options.TC {
+		wantType, kind = ebpf.SchedCLS, "TC"
+	}
 	var typed, untyped []string
 	for _, name := range slices.Sorted(maps.Keys(collection.Programs)) {
 		switch collection.Programs[name].Type {
-		case ebpf.XDP:
+		case wantType:
 			typed = append(typed, name)
 		case ebpf.UnspecifiedProgram:
 			untyped = append(untyped, name)
@@ -90,7 +95,7 @@ func chooseProgram(collection *ebpf.CollectionSpec, want string) (string, error)
 	}
 	if want != "" {
 		if !slices.Contains(typed, want) && !slices.Contains(untyped, want) {
-			return "", fmt.Errorf("the object has no XDP program named %s", want)
+			return "", fmt.Errorf("the object has no %s program named %s", kind, want)
 		}
 		return want, nil
 	}
@@ -99,11 +104,11 @@ func chooseProgram(collection *ebpf.CollectionSpec, want string) (string, error)
 	}
 	switch len(typed) {
 	case 0:
-		return "", errors.New("the object has no XDP program")
+		return "", fmt.Errorf("the object has no %s program", kind)
 	case 1:
 		return typed[0], nil
 	}
-	return "", fmt.Errorf("the object has several XDP programs; name one of %s", strings.Join(typed, ", "))
+	return "", fmt.Errorf("the object has several %s programs; name one of %s", kind, strings.Join(typed, ", "))
 }
 
 // Load puts an ELF object's XDP program into the kernel without attaching it. Whatever the kernel

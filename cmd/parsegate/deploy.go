@@ -20,6 +20,9 @@ import (
 // emptySlot, as the value of --next, asks for a slot with no program in it.
 const emptySlot = "none"
 
+// modeAt gives the mode of each hook that has only one.
+var modeAt = map[parsegate.Hook]deploy.Mode{parsegate.TCIngress: deploy.TCIngress, parsegate.TCEgress: deploy.TCEgress}
+
 // deployJob is the flags of deploy.
 type deployJob struct {
 	load            loadFlags
@@ -29,6 +32,7 @@ type deployJob struct {
 	reference, next string
 	bundle          string
 	restore         bool
+	hook            parsegate.Hook
 	output          resultFlags
 	limit           limits
 }
@@ -62,6 +66,10 @@ A swap that would weaken the deployment is refused. Several devices change toget
 			if given("confirm-within") && d.how.ConfirmWithin <= 0 {
 				return usageError(cmd, errors.New("--confirm-within takes a positive time, such as 60s"))
 			}
+			if d.hook != parsegate.XDP && given("mode") {
+				return usageError(cmd, fmt.Errorf("--mode is for XDP, so it cannot go with --hook %v", d.hook))
+			}
+			d.options.Mode = cmp.Or(modeAt[d.hook], d.options.Mode)
 			d.options.NoSamples = given("sample") && d.options.SampleEvery == 0
 			if given("enforce") && !d.options.Enforce {
 				d.how.AllowLoss = append(d.how.AllowLoss, deploy.LoseEnforcing)
@@ -94,8 +102,9 @@ func (d *deployJob) addFlags(cmd *cobra.Command) {
 	flags.BoolVar(&d.how.DryRun, "dry-run", false, "prove, check and show the plan, but change nothing")
 	flags.TextVar(&d.options.Mode, "mode", deploy.Native, "run the parser in `native|generic|offload` mode")
 	flags.BoolVar(&d.options.Share, "share", false, "join or start a libxdp dispatcher, as xdp-loader does")
+	flags.TextVar(&d.hook, "hook", parsegate.XDP, "attach at the hook `xdp|tc-ingress|tc-egress`")
 	flags.StringVar(&d.next, "next", "",
-		"hand each packet that is not dropped to the XDP program in `X.o`; none leaves the slot to you")
+		"hand each packet that is not dropped to the program in `X.o`; none leaves the slot to you")
 	flags.BoolVar(&d.options.Metadata, "metadata", false, "put the record in XDP metadata, for TC and AF_XDP readers")
 	flags.StringSliceVar(&d.options.Export, "export", nil,
 		"put the outputs within `PATHS` in the record (default all with --next or --metadata, else none)")

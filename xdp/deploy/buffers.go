@@ -57,7 +57,7 @@ func needsSeveralBuffers(nic *hw.NIC) bool {
 func splitFrames(nic *hw.NIC, d *Description) (problems []string) {
 	// In generic mode the kernel joins a frame's buffers, unless the program says that it need not.
 	// A NIC's own limit is on how far a program reads, and its driver tests that.
-	if d.Mode == Offload || d.Mode == Generic && !d.Fragments {
+	if d.Mode.IsTC() || d.Mode == Offload || d.Mode == Generic && !d.Fragments {
 		return nil
 	}
 	for _, receiver := range nic.Receivers() {

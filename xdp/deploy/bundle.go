@@ -76,9 +76,11 @@ func Bundle(ctx context.Context, parser *check.Parser, options PrepareOptions) (
 
 func (b *bundle) addGuarded(ctx context.Context, parser *check.Parser, options PrepareOptions) {
 	b.Guarded = []vitalLink{options.link()}
-	objection, _, err := findLockouts(ctx, parser, options, widestLink)
+	widest := widestLink
+	widest.Outbound = options.link().Outbound
+	objection, _, err := findLockouts(ctx, parser, options, widest)
 	if objection == nil && err == nil {
-		b.Guarded = append(b.Guarded, widestLink)
+		b.Guarded = append(b.Guarded, widest)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cilium/ebpf"
 
+	"github.com/parsegate/parsegate/ebpf/lift"
 	"github.com/parsegate/parsegate/ebpf/object"
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/internal/option"
@@ -22,7 +23,7 @@ func (c *Candidate) check() error {
 	if err != nil {
 		return err
 	}
-	if err := checkProgram(parser, c.Proof.Statement().Input(claim.Right).Options().Program); err != nil {
+	if err := checkProgram(parser, c.Proof.Statement().Input(claim.Right).Options().Program, c.Mode); err != nil {
 		return err
 	}
 	if c.Next == nil {
@@ -35,7 +36,10 @@ func (c *Candidate) check() error {
 	if err != nil {
 		return err
 	}
-	program, err := next.Program("")
+	if err := checkProgram(next, "", c.Mode); err != nil {
+		return err
+	}
+	program, err := lift.ChooseProgram(next, "", c.Mode.IsTC())
 	if err != nil {
 		return err
 	}
@@ -49,10 +53,20 @@ func (c *Candidate) check() error {
 	return sameRecord(parser, next)
 }
 
-// checkProgram makes sure that the name picks one XDP program. A proof can also be about a TC program, or
-// about all of an object's programs.
-func checkProgram(file *object.Object, name string) error {
-	_, err := file.Program(name)
+// checkProgram makes sure that the name picks one program of the kind that a mode runs. A proof can also be
+// about another kind, about a function, or about all of an object's programs.
+func checkProgram(file *object.Object, name string, mode Mode) error {
+	if file.Build != nil && file.Build.Function || slices.Contains(file.Functions(), name) {
+		return fmt.Errorf("%s: a function cannot be attached, only a program that calls it", file.Name)
+	}
+	if !mode.IsTC() {
+		_, err := file.Program(name)
+		return err
+	}
+	program, err := file.PacketProgram(name)
+	if err == nil && program.Type != ebpf.SchedCLS {
+		return fmt.Errorf("%s: %s is not a TC classifier, so it cannot run at %v", file.Name, program.Name, mode)
+	}
 	return err
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/parsegate/parsegate/equiv/cert"
 	"github.com/parsegate/parsegate/internal/diag"
+	"github.com/parsegate/parsegate/internal/option"
 )
 
 // Apply attaches a proven parser, or swaps it for the one that is there in one step.
@@ -107,6 +108,10 @@ func (p *plan) install(proof *cert.Proof, contents files, next setting) error {
 		p.change.Action, p.change.From = Swap, p.Current
 	}
 	// The gap between two links is a price that only the way back may pay.
+	if p.changesPlace() && !p.wayBack && p.Current != nil && p.Current.Mode.hook() != r.Mode.hook() {
+		return diag.Machinef("the parser on %s runs %s; to run another %s beside it, give that its own %s, "+
+			"or else run: %s", p.Device, p.place(), r.place(), option.StateDir, p.Command("detach"))
+	}
 	if p.changesPlace() && !p.wayBack {
 		return diag.Machinef("the parser on %s runs %s, and the kernel cannot swap it for one %s; "+
 			"to remove it, with its maps and its history, run: %s",

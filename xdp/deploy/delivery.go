@@ -30,6 +30,9 @@ func uncovered(nic *hw.NIC, d *Description) []string {
 	if !nic.Ethernet {
 		return []string{"its frames have no Ethernet header; deploy on the Ethernet device beneath it"}
 	}
+	if d.Mode.IsTC() {
+		return uncoveredAtTC(nic, d)
+	}
 	return slices.Concat(hiddenTags(nic, d), mergedFrames(nic, d), oversizedFrames(nic, d))
 }
 
@@ -96,6 +99,9 @@ func mergedFrames(nic *hw.NIC, d *Description) (problems []string) {
 
 // mergers lists the sources of frames that no MTU bounds, for a parser on nic.
 func mergers(nic *hw.NIC, mode Mode) (sources []string) {
+	if mode.IsTC() {
+		return []string{"TC sees packets of many segments"}
+	}
 	if mode == Generic {
 		return mergersBelow(nic, nic)
 	}

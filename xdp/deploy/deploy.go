@@ -38,12 +38,14 @@ type Target struct {
 type Mode int
 
 const (
-	Native  Mode = iota // in the driver
-	Generic             // in the network stack, for any device
-	Offload             // on the NIC
+	Native    Mode = iota // in the driver
+	Generic               // in the network stack, for any device
+	Offload               // on the NIC
+	TCIngress             // at TC, for what the device receives
+	TCEgress              // at TC, for what it sends
 )
 
-var modeNames = []string{"native", "generic", "offload"}
+var modeNames = []string{"native", "generic", "offload", "tc-ingress", "tc-egress"}
 
 func (m Mode) String() string { return modeNames[m] }
 

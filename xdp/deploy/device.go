@@ -52,8 +52,11 @@ func (o *PrepareOptions) mostTags() int {
 // proveLongFrames tries to extend the proof about the object to every frame that the kernel can
 // make. If that fails the first proof stands, and preflight refuses a device that delivers such frames.
 func (p *preparation) proveLongFrames(ctx context.Context) (*check.Result, error) {
-	if p.Mode != Generic && !p.LongFrames {
+	if p.Mode != Generic && !p.Mode.IsTC() && !p.LongFrames {
 		return nil, nil
+	}
+	if terms, err := claim.ParseTerms(p.Statement.Terms()); err != nil || terms.MaxFrame >= claim.LongestFrame {
+		return nil, err
 	}
 	mayCompileAgain := !p.parser.IsObject() && p.MaxFrame == 0
 	hunts := huntsForLongFrames
@@ -171,7 +174,7 @@ const catchUpTime = 30 * time.Second
 func (d *Description) catchUp(nic *hw.NIC, proof *cert.Proof) {
 	ctx, cancel := context.WithTimeout(context.Background(), catchUpTime)
 	defer cancel()
-	if len(hiddenTags(nic, d)) > 0 {
+	if !d.Mode.IsTC() && len(hiddenTags(nic, d)) > 0 {
 		d.VLANTags = tagsThatMatter(ctx, proof, check.Options{})
 	}
 	if d.MaxFrame < claim.LongestFrame && len(mergers(nic, d.Mode)) > 0 {

@@ -57,7 +57,7 @@ func checkMode(nic *hw.NIC, mode Mode) error {
 		}
 		// bpf_map_offload_map_alloc takes nothing less.
 		return needCapabilities("offload to "+nic.Name, []string{"CAP_SYS_ADMIN"})
-	case Generic:
+	case Generic, TCIngress, TCEgress:
 	}
 	return nil
 }
@@ -79,7 +79,7 @@ func tryBinding(nic *hw.NIC) error {
 
 // obstacles lists what is sure to make a first attach fail. A device that has a program is past those.
 func obstacles(nic *hw.NIC, mode Mode) (problems []string) {
-	if nic.Program != nil {
+	if nic.Program != nil || mode.IsTC() {
 		return nil
 	}
 	if nic.ProgramAbove != "" {

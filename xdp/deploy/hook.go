@@ -42,10 +42,15 @@ type attachment interface {
 }
 
 // hooks has every hook. A deployment has the anchor of at most one.
-var hooks = []hook{xdpHook{}, dispatcherHook{}}
+var hooks = []hook{
+	xdpHook{}, dispatcherHook{}, tcxHook{TCIngress}, tcxHook{TCEgress}, clsactHook{TCIngress}, clsactHook{TCEgress},
+}
 
 // hookOf gives the hook for a parser.
 func hookOf(d *Description) hook {
+	if d.Mode.IsTC() {
+		return tcHookOf(d.Mode)
+	}
 	if d.Share {
 		return dispatcherHook{}
 	}
@@ -96,6 +101,9 @@ func (p *plan) changesPlace() bool {
 
 // place says where a parser runs, as in "in native mode".
 func (d *Description) place() string {
+	if d.Mode.IsTC() {
+		return "at " + d.Mode.String()
+	}
 	if d.Share {
 		return "in " + d.Mode.String() + " mode with " + string(option.Share)
 	}

@@ -82,6 +82,7 @@ func (p *plan) loadParser(proof *cert.Proof) error {
 	if err != nil {
 		return err
 	}
+	options.TC = p.next.Current.Mode.IsTC()
 	spec, program, err := xdp.ReadSpec(proof.Object(), options)
 	if err != nil {
 		return err
@@ -123,7 +124,7 @@ func (p *plan) loadParser(proof *cert.Proof) error {
 }
 
 func (p *plan) loadNext() error {
-	spec, program, err := xdp.ReadSpec(p.contents.next, xdp.Options{})
+	spec, program, err := xdp.ReadSpec(p.contents.next, xdp.Options{TC: p.next.Current.Mode.IsTC()})
 	if err != nil {
 		return fmt.Errorf("%s: %w", p.next.Current.NextSource, err)
 	}

@@ -246,6 +246,9 @@ func (k vitalKind) load(link vitalLink, leftOut []rareForm, macros ...string) (*
 	options.Parser = strings.ReplaceAll(k.name, "-", "_")
 	options.Defines = []string{fmt.Sprint("MTU=", link.MTU), fmt.Sprint("TAGS=", link.Tags)}
 	options.Defines = append(options.Defines, macros...)
+	if link.Outbound {
+		options.Defines = append(options.Defines, "OUTBOUND")
+	}
 	for _, form := range leftOut {
 		options.Defines = append(options.Defines, form.without)
 	}

@@ -2,7 +2,7 @@
 // kind that its standard lets a sender send, and no others: a spec may drop whatever is malformed.
 //
 // MTU is the longest IP packet, and TAGS the most VLAN tags. With TAGS = 1 the tag is 802.1Q's.
-// NO_IP_OPTIONS and NO_FRAGMENTS leave those forms out.
+// NO_IP_OPTIONS and NO_FRAGMENTS leave those forms out. OUTBOUND asks for what a host sends.
 //
 // Other macros save the checker's time. OUTLINE_IP and OUTLINE_PAYLOAD step over the lists of options
 // in IP, and in what it carries, unread. They accept more, and so are good only for a proof. BRIEF ends
@@ -819,7 +819,13 @@ parser dhcp(packet_in packet) {
 #endif
 }
 
-// ---- SSH: any segment to TCP port 22 (RFC 9293) ----
+// ---- SSH: any segment to TCP port 22, or from it (RFC 9293) ----
+
+#ifdef OUTBOUND
+#define IS_SSH(tcp) (tcp.sport == 22 && tcp.dport != 0)
+#else
+#define IS_SSH(tcp) (tcp.dport == 22 && tcp.sport != 0)
+#endif
 
 header tcp_t {
     bit<16> sport; bit<16> dport; bit<64> numbers;
@@ -839,7 +845,7 @@ parser ssh(packet_in packet) {
     state start {
         Unicast.apply(packet, ipv4, ipv6, payload);
         packet.extract(tcp);
-        NEED(payload.protocol == TCP && tcp.dport == 22 && tcp.sport != 0 && tcp.reserved == 0);
+        NEED(payload.protocol == TCP && IS_SSH(tcp) && tcp.reserved == 0);
         NEED(tcp.words >= 5 && (bit<16>)tcp.words * 4 <= payload.length);
         left = (bit<8>)tcp.words * 4 - 20;
         transition select(tcp.syn, tcp.rst, tcp.fin, tcp.ack, tcp.psh, tcp.urg) {

@@ -14,11 +14,17 @@ type vitalLink struct {
 	// MTU is the longest IP packet, and Tags the most VLAN tags.
 	MTU  int `json:"mtu"`
 	Tags int `json:"tags"`
+	// Outbound says that the parser sees what the host sends.
+	Outbound bool `json:"outbound,omitempty"`
 }
 
-func (o *PrepareOptions) link() vitalLink { return vitalLink{o.longestPacket(), o.mostTags()} }
+func (o *PrepareOptions) link() vitalLink {
+	return vitalLink{o.longestPacket(), o.mostTags(), o.Mode == TCEgress}
+}
 
-func (l vitalLink) covers(other vitalLink) bool { return l.MTU >= other.MTU && l.Tags >= other.Tags }
+func (l vitalLink) covers(other vitalLink) bool {
+	return l.MTU >= other.MTU && l.Tags >= other.Tags && l.Outbound == other.Outbound
+}
 
 // sendingActions are those with which a deployed object may accept a packet.
 var sendingActions = []string{"pass", "tx", "redirect"}

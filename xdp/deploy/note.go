@@ -11,7 +11,9 @@ import (
 )
 
 // A note is JSON among the pins. A BPF file system has no plain files, so it is the only value of an array.
-type note interface{ mirror | inventory | seat }
+type note interface {
+	mirror | inventory | seat | filterNote
+}
 
 // writeNote replaces a note in one step.
 func writeNote[T note](path string, contents T) error {

@@ -35,7 +35,7 @@ func (t Target) check(d *Description) (*hw.NIC, error) {
 	if err := checkDriver(s.nic, &best); err != nil {
 		return nil, err
 	}
-	return s.nic, refuseUncovered(s.nic, splitFrames(s.nic, &best))
+	return s.nic, refuseUncovered(s.nic, withTCAdvice(splitFrames(s.nic, &best), s.nic, &best))
 }
 
 func refuseUncovered(nic *hw.NIC, problems []string) error {
@@ -48,11 +48,11 @@ func refuseUncovered(nic *hw.NIC, problems []string) error {
 // preflight refuses a device that delivers what the proof does not cover, or that cannot do what
 // the parser needs. It warns of what it cannot find out.
 func preflight(nic *hw.NIC, d *Description, objectFile []byte) (warnings []string, err error) {
-	if err := cmp.Or(checkDriver(nic, d), refuseUncovered(nic, uncovered(nic, d))); err != nil {
+	if err := cmp.Or(checkDriver(nic, d), refuseUncovered(nic, withTCAdvice(uncovered(nic, d), nic, d))); err != nil {
 		return nil, err
 	}
 	for _, receiver := range nic.Receivers() {
-		if len(d.VLANTags) > 0 && receiver.Kind == hw.Veth && receiver.Elsewhere {
+		if len(d.VLANTags) > 0 && !d.Mode.IsTC() && receiver.Kind == hw.Veth && receiver.Elsewhere {
 			warnings = append(warnings, "the peer of "+receiver.Name+" is in another namespace; "+
 				"if it has VLAN devices, turn its txvlan off there, or their tags never enter the frame")
 		}

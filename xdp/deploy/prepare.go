@@ -193,6 +193,7 @@ func (p *preparation) compile(ctx context.Context) (*check.Result, error) {
 		Export:   p.exports(),
 		Live:     p.Live,
 		MaxFrame: p.MaxFrame,
+		Hook:     p.Mode.hook(),
 		Solver:   p.Solver,
 		Progress: p.Progress,
 		Ledger:   p.ledger,
@@ -371,7 +372,7 @@ func (p *preparation) fingerprint(code *object.Object) (string, error) {
 	}
 	if p.parser.IsObject() {
 		parts.Code = p.Certificate.Inputs[claim.Right]
-	} else if program, err := code.Program(""); err == nil {
+	} else if program, err := code.PacketProgram(""); err == nil {
 		for _, ins := range program.Instructions {
 			text := fmt.Sprint(uint16(ins.OpCode), ins.Dst, ins.Src, ins.Offset, ins.Constant, ins.Reference())
 			parts.Code = append(parts.Code, text)

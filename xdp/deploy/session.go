@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/cilium/ebpf"
@@ -147,6 +148,14 @@ func (s *session) look() error {
 	} else if r.link == nil {
 		running = device.Program.ID
 	}
+	if device != nil {
+		if err := s.findStrayFilter(device.Index); err != nil {
+			return err
+		}
+		if s.link != nil {
+			running = s.held
+		}
+	}
 	s.unsettled = s.unsettled || s.Staged != nil
 	if s.wasMade(running) {
 		s.setting = *s.Staged
@@ -175,7 +184,10 @@ func (s *session) attached() bool {
 
 // pinsHidden reports whether the parser is on the device though its link is nowhere to be seen.
 func (s *session) pinsHidden() bool {
-	return s.link == nil && s.nic != nil && s.nic.Program != nil && s.holds(s.nic.Program.ID)
+	if s.link != nil || s.nic == nil {
+		return false
+	}
+	return s.nic.Program != nil && s.holds(s.nic.Program.ID) || slices.ContainsFunc(s.tcxPrograms(), s.holds)
 }
 
 // checkReach refuses to act on a link that is not the named device's, or that cannot be reached.

@@ -210,6 +210,7 @@ func (t Target) statusAt(at place) (*Status, error) {
 		return status, nil
 	}
 	status.Problems = append(status.Problems, uncovered(s.nic, &s.Current.Description)...)
+	status.Problems = append(status.Problems, s.overtaken()...)
 	status.Problems = append(status.Problems, lostMetadata(s.nic, &s.Current.Description)...)
 	if s.holds(s.held) {
 		status.Maps, status.NextID = filepath.Join(s.Pins, mapsLink), s.nextID()

@@ -23,6 +23,9 @@ func (o *PrepareOptions) validate(parser *check.Parser) error {
 			return err
 		}
 	}
+	if err := o.checkTC(parser); err != nil {
+		return err
+	}
 	adjustsComparison := o.Compare != claim.CompareFields || o.Errors || len(o.Pair) > 0
 	needsCompiler := o.handsOn() || o.SampleEvery != 0
 	switch {
@@ -38,7 +41,7 @@ func (o *PrepareOptions) validate(parser *check.Parser) error {
 	case len(o.Ignore) > 0 && !parser.IsObject() && !cmp.Or(o.Reference, parser).IsObject():
 		return fmt.Errorf("%s applies to objects; a spec has no effects", option.DeployIgnore)
 	case o.Next != nil && !o.Next.IsObject():
-		return fmt.Errorf("%s: this is not an XDP object", option.Next.With(o.Next.Name()))
+		return fmt.Errorf("%s: this is not an object", option.Next.With(o.Next.Name()))
 	case o.Share && o.Mode == Offload:
 		return fmt.Errorf("%s cannot go with %s: a NIC runs one program", option.Share, option.Mode.With("offload"))
 	case len(o.AllowDrop) > 0 && !o.Enforce:
@@ -99,5 +102,5 @@ func (o *PrepareOptions) checkObject(code *check.Parser) error {
 				option.Set.With(assignment))
 		}
 	}
-	return checkProgram(file, reading.Program)
+	return checkProgram(file, reading.Program, o.Mode)
 }
