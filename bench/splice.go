@@ -102,7 +102,7 @@ func splice(parser asm.Instructions, traffic *ebpf.Map) (asm.Instructions, error
 func loopBody(parser asm.Instructions) (asm.Instructions, error) {
 	holders := contextHolders(parser)
 	end := int(parser.Size() / asm.InstructionSize)
-	var body asm.Instructions
+	var body, detours asm.Instructions
 	for iter := parser.Iterate(); iter.Next(); {
 		from := *iter.Ins
 		ins := from
@@ -113,7 +113,12 @@ func loopBody(parser asm.Instructions) (asm.Instructions, error) {
 		case from.IsLoadFromMap():
 			ins = ins.WithReference(from.Reference())
 		case from.OpCode.JumpOp() == asm.Exit:
-			ins = asm.Instruction{OpCode: asm.Ja.Op(asm.ImmSource), Offset: int16(end - int(iter.Offset) - 1)}
+			ins = jumpBy(end - int(iter.Offset) - 1)
+		case from.IsBuiltinCall() && detourFor(from) != nil:
+			// The detours follow the body and a jump over them.
+			ins = jumpBy(end + len(detours) - int(iter.Offset))
+			detours = append(detours, detourFor(from)...)
+			detours = append(detours, jumpBy(int(iter.Offset)-end-len(detours)-1))
 		case from.OpCode.JumpOp() == asm.Call && (!from.IsBuiltinCall() || holders[iter.Offset][place(asm.R1)]):
 			return nil, fmt.Errorf("instruction %d calls a function that could see the real packet", iter.Offset)
 		case usesLoopStack(parser, iter.Index):
@@ -128,7 +133,33 @@ func loopBody(parser asm.Instructions) (asm.Instructions, error) {
 		}
 		body = append(body, ins)
 	}
-	return body, nil
+	if len(detours) > 0 {
+		body = append(body, jumpBy(len(detours)))
+	}
+	return append(body, detours...), nil
+}
+
+func jumpBy(slots int) asm.Instruction {
+	return asm.Instruction{OpCode: asm.Ja.Op(asm.ImmSource), Offset: int16(slots)}
+}
+
+// detourFor gives what takes the place of a helper with which an xdp.frags parser would see the real packet.
+func detourFor(call asm.Instruction) asm.Instructions {
+	switch asm.BuiltinFunc(call.Constant) {
+	case asm.FnXdpGetBuffLen:
+		return asm.Instructions{
+			asm.LoadMem(asm.R0, asm.RFP, stackEnd, asm.DWord),
+			asm.LoadMem(asm.R1, asm.RFP, stackData, asm.DWord),
+			asm.Sub.Reg(asm.R0, asm.R1),
+		}
+	case asm.FnXdpLoadBytes:
+		// A frame in one buffer does not need it. If a parser gets here, its sum of actions is wrong.
+		// The verifier wants a way past the exit, though none is ever taken.
+		never := asm.Instruction{OpCode: asm.JEq.Op(asm.ImmSource), Dst: asm.R0, Offset: 1}
+		return asm.Instructions{asm.Mov.Imm(asm.R0, -1), never, asm.Return()}
+	default:
+		return nil
+	}
 }
 
 var (

@@ -21,6 +21,9 @@ func recordsOf(o *object.Object) (records, error) {
 	if spec := o.Maps[object.RecordMap]; spec != nil && o.Build != nil && o.Build.Variant == nil {
 		built, _ = spec.Value.(*btf.Struct)
 	}
+	if record := o.RecordType(); record != nil {
+		return records{built: record}, nil
+	}
 	if built == nil {
 		return records{}, fmt.Errorf("%s has no record to declare; export something", o.Name)
 	}

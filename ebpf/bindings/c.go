@@ -27,7 +27,8 @@ var cReserved = strings.Fields(`
 // implementationName matches the names that C leaves to compilers, any of which may be a keyword or a type.
 var implementationName = regexp.MustCompile(`^_[A-Z_]`)
 
-func isReserved(name string) bool {
+// IsReserved reports whether C or C++ may refuse a name.
+func IsReserved(name string) bool {
 	return slices.Contains(cReserved, name) || implementationName.MatchString(name)
 }
 
@@ -40,7 +41,7 @@ func cNames(s *btf.Struct) (names []string) {
 	}
 	for _, member := range s.Members {
 		name := member.Name
-		if isReserved(name) {
+		if IsReserved(name) {
 			for taken[name] || isSpeltAsKeyword(name) {
 				name += "_"
 			}
@@ -70,22 +71,30 @@ struct deployed_record %s;
 	} record SEC(".maps")
 `
 
-// CHeader declares the record for BPF programs, for C and for C++.
+// CHeader declares the record for BPF programs, for C and for C++. It also declares a compiled function.
 func CHeader(o *object.Object) ([]byte, error) {
 	r, err := recordsOf(o)
-	if err != nil {
+	isFunction := o.Build != nil && o.Build.Function
+	if err != nil && !isFunction {
 		return nil, err
 	}
 	w := cWriter{names: map[string]bool{}}
-	declarations := `/* What the built object leaves in slot 0 of its map "record" when it passes a packet. */
-struct record ` + w.structBody(r.built, "") + ";\n"
+	guard, purpose := "RECORD", `the built object leaves in slot 0 of its map "record" when it passes`
+	var declarations, function string
+	if isFunction {
+		guard, purpose = o.Build.Symbol, o.Build.Symbol+" has written when it accepts"
+		function = functionDeclarations(o) + "\n"
+	}
+	if r.built != nil {
+		declarations = "/* What " + purpose + " a packet. */\nstruct record " + w.structBody(r.built, "") + ";\n"
+	}
 	if r.deployed != nil {
 		declarations += fmt.Sprintf(cDeployed, w.structBody(r.deployed, ""))
 	}
 	hide, restore := w.macroGuards()
 	return fmt.Appendf(nil, `/* Written by parsegate build. %s */
-#ifndef PARSEGATE_RECORD_H
-#define PARSEGATE_RECORD_H
+#ifndef PARSEGATE_%s_H
+#define PARSEGATE_%[2]s_H
 
 #include <linux/types.h>
 
@@ -93,8 +102,8 @@ struct record ` + w.structBody(r.built, "") + ";\n"
 %s
 %s
 %s
-#endif
-`, layoutNote, hide, declarations, restore), nil
+%s#endif
+`, layoutNote, guard, hide, declarations, restore, function), nil
 }
 
 // cWriter collects the names that it declares.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/cilium/ebpf"
 
+	"github.com/parsegate/parsegate/ebpf/bindings"
 	"github.com/parsegate/parsegate/ebpf/compile/internal/elffile"
 	"github.com/parsegate/parsegate/ebpf/compile/internal/flow"
 	"github.com/parsegate/parsegate/ebpf/compile/internal/machine"
@@ -148,13 +149,14 @@ func optimise(a *ir.Automaton, layout *record.Record, options Options, observe o
 // identifier matches a C name that is well within the length that the kernel allows a name in BTF.
 var identifier = regexp.MustCompile(`^[A-Za-z_]\w{0,99}$`)
 
-// programName gives the parser's name if the kernel takes it and it is not a map's.
+// programName gives the parser's name if the kernel takes it and it is not a map's. C must take a function's too.
 func programName(build object.Build) string {
 	mapNames := []string{object.RecordMap, object.CountersMap, object.SamplesMap, object.NextMap, object.ClassesMap}
 	for _, m := range liveMaps(build) {
 		mapNames = append(mapNames, m.Name)
 	}
-	if identifier.MatchString(build.Parser) && !slices.Contains(mapNames, build.Parser) {
+	isTaken := slices.Contains(mapNames, build.Parser) || build.Function && bindings.IsReserved(build.Parser)
+	if identifier.MatchString(build.Parser) && !isTaken {
 		return build.Parser
 	}
 	return "parser"
