@@ -119,7 +119,9 @@ func BenchmarkFragsAgainstPlain(b *testing.B) {
 func BenchmarkFunctionAgainstPlain(b *testing.B) {
 	_, worst := againstPlain(b, "function", TailCall, func(name string) []byte { return linkedFunction(b, name) })
 	const declaration = "extern int nothing(struct xdp_md *ctx);"
-	compile := func(source []byte) []byte { return testenv.ReadFile(b, testenv.Clang{}.Compile(b, "nothing.c", source)) }
+	compile := func(source []byte) []byte {
+		return testenv.ReadFile(b, testenv.Clang{}.Compile(b, "nothing.c", source))
+	}
 	empty := testenv.Link(b, compile(fmt.Appendf(nil, callerSource, declaration, "nothing")),
 		compile([]byte("#include <linux/bpf.h>\nint nothing(struct xdp_md *ctx) { return 0; }")))
 	got, err := Time([][]byte{empty}, capturetest.Traffic(b, "filter", "common"), TimeOptions{Method: TailCall})

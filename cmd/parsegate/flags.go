@@ -153,7 +153,7 @@ func addClaimFlags(cmd *cobra.Command, options *parsegate.ClaimOptions) {
 	flags.StringSliceVar(&options.Export, "export", nil, "compare only the outputs within `PATHS`, or none")
 	addIgnoreFlag(cmd, &options.Ignore)
 	addMaxFrameFlag(cmd, &options.MaxFrame)
-	cmd.Flags().Func("first-buffer", "cover an xdp.frags program on split frames, with at least `BYTES` in the first buffer",
+	cmd.Flags().Func("first-buffer", "cover an xdp.frags program on frames split after `BYTES` or more",
 		func(text string) error {
 			least, err := strconv.Atoi(text)
 			options.FirstBuffer = &least

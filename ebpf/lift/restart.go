@@ -56,7 +56,8 @@ func (l *lifter) cut(first, restart *block, before map[*block]bool, ordinal int)
 			}
 		}
 	}
-	again := &block{site: restart.site, order: restart.order, edges: []edge{{guard: l.b.Bool(true), pc: restart.pc, to: restart}}}
+	again := &block{site: restart.site, order: restart.order}
+	again.edges = []edge{{guard: l.b.Bool(true), pc: restart.pc, to: restart}}
 	for _, reg := range slices.Sorted(maps.Keys(assigned)) {
 		if assigned[reg] {
 			left := l.havoc(l.code[restart.pc].Pos, "what the first attempt left in "+l.registers[reg].Name, wordBits)

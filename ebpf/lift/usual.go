@@ -28,11 +28,12 @@ const (
 // usualInputs gives the values of those used inputs that a usual run does not leave zero.
 func (l *lifter) usualInputs(used map[string]bool) map[string]*term.Term {
 	b := l.b
+	inBuffers := b.Sub(b.Length(), b.Mul(l.holdsTag(), l.number(vlanHeader)))
 	usual := map[string]*term.Term{
 		Headroom:                           b.Const(TestHeadroom, lengthBits),
 		Tailroom:                           b.Slice(b.Sub(l.number(TestFrameEnd), b.Length()), 0, lengthBits),
 		FirstBuffer:                        b.Slice(b.Length(), 0, lengthBits),
-		ir.DirectBytes:                     b.Slice(b.Sub(b.Length(), b.Mul(l.holdsTag(), l.number(vlanHeader))), 0, directBits),
+		ir.DirectBytes:                     b.Slice(inBuffers, 0, directBits),
 		largeMetadata:                      b.Bool(true),
 		contextPrefix + l.context().device: b.Const(loopback, 32),
 	}

@@ -105,7 +105,8 @@ func (h clsactHook) check(s *session, _ *Description) error {
 func (clsactHook) adapt(*session, *ebpf.ProgramSpec) error { return nil }
 
 func clsactOf(index int) netlink.Qdisc {
-	attributes := netlink.QdiscAttrs{LinkIndex: index, Handle: netlink.MakeHandle(0xffff, 0), Parent: netlink.HANDLE_CLSACT}
+	handle := netlink.MakeHandle(0xffff, 0)
+	attributes := netlink.QdiscAttrs{LinkIndex: index, Handle: handle, Parent: netlink.HANDLE_CLSACT}
 	return &netlink.GenericQdisc{QdiscAttrs: attributes, QdiscType: "clsact"}
 }
 

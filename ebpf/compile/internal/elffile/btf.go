@@ -113,7 +113,8 @@ func (f *File) functionType() btf.Type {
 
 // callbackType declares a callback of bpf_loop.
 func callbackType(name string) btf.Type {
-	parameters := []btf.FuncParam{{Name: "turn", Type: u32Type}, {Name: "state", Type: &btf.Pointer{Target: new(btf.Void)}}}
+	state := &btf.Pointer{Target: new(btf.Void)}
+	parameters := []btf.FuncParam{{Name: "turn", Type: u32Type}, {Name: "state", Type: state}}
 	return &btf.Func{Name: name, Type: &btf.FuncProto{Return: intType, Params: parameters}, Linkage: btf.StaticFunc}
 }
 
