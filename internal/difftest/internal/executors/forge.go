@@ -21,7 +21,7 @@ import (
 func Forge(ctx context.Context, lab *trial.Lab, refuted *check.Result, honest *cert.Certificate) trial.Outcome {
 	c := refuted.Claim
 	bound := cert.New(c)
-	for _, forged := range slices.Concat(fromNothing(c), fromHonest(honest), withFalseSteps(c)) {
+	for _, forged := range slices.Concat(fromNothing(c), fromHonest(honest), withFalseSteps()) {
 		forged.Version, forged.Inputs, forged.Options = bound.Version, bound.Inputs, bound.Options
 		forged.Registers = bound.Registers
 		lab.Count("forged certificates", 1)
@@ -76,15 +76,22 @@ func alongFirstEdges(c *claim.Claim) (moves []cert.Move) {
 	return append(moves, make([]cert.Move, leaves)...)
 }
 
-// withFalseSteps calls the start infeasible, and gives steps that claim to refute a condition of the domain.
-func withFalseSteps(c *claim.Claim) (forgeries []forgery) {
-	var table term.Table
-	assumed := step.Step{Rule: step.Given, Terms: []int{table.Add(c.Domain.Conjuncts()[0])}}
+// withFalseSteps takes a condition and its negation as lemmas, after which the start is infeasible. A step by one
+// rule claims to refute each of the two.
+func withFalseSteps() (forgeries []forgery) {
+	const condition, negation = 0, 1
+	terms := []term.Entry{{Op: term.OpInput, Width: 1}, {Op: term.OpNot, Width: 1, Args: []int{condition}}}
 	for _, rule := range []step.Rule{step.Sum, step.Blast} {
-		forged := cert.Certificate{Start: []cert.Move{cert.Infeasible}}
-		steps := []step.Step{assumed, {Rule: rule, From: []int{0}, Numbers: []int64{1}}}
-		forged.Reasons = []cert.Reasons{{Terms: table.Entries, Steps: steps}}
-		forgeries = append(forgeries, forgery{fmt.Sprintf("a false step by the rule %s", rule), forged})
+		steps := []step.Step{
+			{Rule: step.Given, Terms: []int{condition}}, {Rule: rule, From: []int{0}, Numbers: []int64{1}},
+			{Rule: step.Given, Terms: []int{negation}}, {Rule: rule, From: []int{2}, Numbers: []int64{1}},
+		}
+		forgeries = append(forgeries, forgery{fmt.Sprintf("a false step by the rule %s", rule), cert.Certificate{
+			Terms:      terms,
+			Start:      []cert.Move{cert.Infeasible},
+			StartSteps: []cert.Step{{Rule: cert.Lemma, Terms: []int{condition, negation}}},
+			Reasons:    []cert.Reasons{{Terms: terms, Steps: steps}},
+		}})
 	}
 	return forgeries
 }
