@@ -52,6 +52,8 @@ type place struct {
 	unset plane
 	// raw is what a read gives under Stale.
 	raw plane
+	// words is the sum of a varbit's 16-bit words, if a checksum may need it.
+	words plane
 	// The copies for outputs are zero while the header is invalid.
 	validOut, valueOut, unsetOut plane
 
@@ -83,6 +85,7 @@ func (p *place) visitLeaves(f func(*place)) {
 func (l *lowering) layOut() {
 	l.newPlane("cursor", "", term.MaxWidth, true)
 	l.findMaskedWidths()
+	l.findSummedWidths()
 	for _, v := range l.program.Vars {
 		l.vars = append(l.vars, l.newPlace(v.Name, v.Type, nil))
 	}
@@ -139,6 +142,9 @@ func (l *lowering) newPlace(path string, typ *types.Type, parent *place) *place 
 		l.layOutLeaf(p, typ.Width)
 	case typ.Kind == types.Varbit:
 		l.layOutLeaf(p, varbitWidth)
+		if l.summed[typ.Width] {
+			p.words = l.newPlane(path, ".words", wordsWidth, false)
+		}
 	case typ.Kind == types.Header:
 		p.valid = l.newPlane(path, ".valid", 1, false)
 	case typ.Kind == types.Stack:

@@ -107,6 +107,8 @@ type lowering struct {
 	vars      []*place // by Var.Index
 	stacks    []*place
 	masked    map[int]bool // the widths of the scalars that can be partly set
+	// summed has the widths of the varbits that a checksum reads.
+	summed map[int]bool
 
 	nodes  []*node
 	havocs []ir.Havoc

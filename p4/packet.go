@@ -109,14 +109,18 @@ func (x *walker) advance(bits types.Expr) {
 
 func (x *walker) extract(header *place, size types.Expr) {
 	if size == nil {
-		x.extractWith(header, x.fixedSpan(0))
+		x.extractWith(header, x.fixedSpan(0), plane{})
 		return
 	}
-	x.withSpan(size, func(x *walker, varbit span) { x.extractWith(header, varbit) })
+	if varbit, _ := varbitOf(header); varbit.words.width > 0 {
+		x.extractSummed(header, size)
+		return
+	}
+	x.withSpan(size, func(x *walker, varbit span) { x.extractWith(header, varbit, plane{}) })
 }
 
-// extractWith extracts a header whose varbit, if it has one, has the given size.
-func (x *walker) extractWith(header *place, varbit span) {
+// extractWith extracts a header whose varbit, if it has one, has the given size and sum of words.
+func (x *walker) extractWith(header *place, varbit span, words plane) {
 	total, length := varbit.plus(header.typ.FixedWidth()), x.inBits(varbit)
 	// The specification tests the packet's length first and the varbit's after that.
 	fits := x.b.Bool(true)
@@ -137,7 +141,9 @@ func (x *walker) extractWith(header *place, varbit span) {
 	header.visitLeaves(func(leaf *place) {
 		field := ir.Field{Header: header.path, Path: leaf.path, Offset: x.inBits(at), Width: length}
 		if leaf.typ.Kind == types.Varbit {
-			x.store(leaf, x.defined(x.varbit(field.Offset, length)))
+			c := x.defined(x.varbit(field.Offset, length))
+			c.words = x.load(words)
+			x.store(leaf, c)
 			at = span{x.b.Add(at.bytes, varbit.bytes), at.bits + varbit.bits}
 		} else {
 			field.Width = x.b.Const(uint64(leaf.typ.Width), term.MaxWidth)

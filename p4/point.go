@@ -184,6 +184,8 @@ func operands(expr types.Expr) []types.Expr {
 		return []types.Expr{expr.X, expr.Y}
 	case *types.Cond:
 		return []types.Expr{expr.If, expr.Then, expr.Else}
+	case *types.VarbitWords:
+		return []types.Expr{expr.X}
 	case *types.IsValid:
 		return []types.Expr{expr.Header}
 	default:

@@ -201,6 +201,8 @@ func (x *walker) read(expr types.Expr) term.Wide {
 	switch expr := expr.(type) {
 	case *types.PacketLength:
 		return term.Wide{x.b.Slice(x.b.Length(), 0, width)}
+	case *types.VarbitWords:
+		return among(expr.X, func(leaf *place) term.Wide { return x.readWords(leaf, expr.X) })
 	case *types.IsValid:
 		return among(expr.Header, func(header *place) term.Wide { return term.Wide{x.isValid(header)} })
 	case *types.NextIndex:

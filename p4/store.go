@@ -6,14 +6,16 @@ import (
 )
 
 // contents are the planes of a leaf or of a slice of one. Those that the leaf lacks are empty on
-// loading and ignored on storing. unset is either one flag or as wide as value.
-type contents struct{ value, unset, raw term.Wide }
+// loading and ignored on storing. unset is either one flag or as wide as value. Empty words are stored as zero.
+type contents struct{ value, unset, raw, words term.Wide }
 
 // defined gives the contents in which every bit of value is set.
-func (x *walker) defined(value term.Wide) contents { return contents{value, x.wide.Zeros(1), value} }
+func (x *walker) defined(value term.Wide) contents {
+	return contents{value: value, unset: x.wide.Zeros(1), raw: value}
+}
 
 func (x *walker) contents(leaf *place) contents {
-	return contents{x.load(leaf.value), x.load(leaf.unset), x.load(leaf.raw)}
+	return contents{x.load(leaf.value), x.load(leaf.unset), x.load(leaf.raw), x.load(leaf.words)}
 }
 
 // unsetMask gives a flag or a mask the width wanted.
@@ -101,6 +103,10 @@ func (x *walker) store(leaf *place, c contents) {
 	x.put(leaf.value, c.value)
 	x.put(leaf.unset, c.unset)
 	x.put(leaf.raw, c.raw)
+	if leaf.words.width > 0 && len(c.words) == 0 {
+		c.words = x.wide.Zeros(wordsWidth)
+	}
+	x.put(leaf.words, c.words)
 	if leaf.valueOut.width == 0 {
 		return
 	}
@@ -179,7 +185,7 @@ func (x *walker) reset(dst *place) {
 		case p.isLeaf():
 			// Under Any the fields of an invalid header are not marked: see place.unset.
 			unset := x.b.Bool(p.header == nil || x.options.Unspecified != Any)
-			x.store(p, contents{x.wide.Zeros(p.value.width), term.Wide{unset}, x.load(p.raw)})
+			x.store(p, contents{value: x.wide.Zeros(p.value.width), unset: term.Wide{unset}, raw: x.load(p.raw)})
 		}
 	})
 }

@@ -38,6 +38,8 @@ func (m *Interpreter) narrow(e types.Expr) narrow {
 	case *types.IsValid:
 		header := m.place(e.Header)
 		return func() uint64 { return m.cells[header.address()].value }
+	case *types.VarbitWords:
+		return m.varbitWords(e)
 	case *types.PacketLength:
 		return func() uint64 { return uint64(len(m.packet)) & mask }
 	case *types.Cond:

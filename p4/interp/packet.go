@@ -79,6 +79,26 @@ func (m *Interpreter) fill(cells []cell, pieces []piece, varbitLength int) int {
 	return offset
 }
 
+// varbitWords reads the varbit's bits from the packet. One that is unset is empty, unless the caller says otherwise.
+func (m *Interpreter) varbitWords(e *types.VarbitWords) narrow {
+	from := m.place(e.X)
+	return func() uint64 {
+		cells := m.cells[from.address():]
+		if cells[1].unset != 0 {
+			if supplied := m.unspecified(e.X.Pos(), e.Type().Width); supplied != nil {
+				return wordOf(supplied, 0)
+			}
+			return 0
+		}
+		offset, length := int(cells[0].value), int(cells[1].value)
+		var total uint32
+		for at := 0; at+16 <= length; at += 16 {
+			total += uint32(bitsAt(m.packet, offset+at, 16))
+		}
+		return uint64(length)<<32 | uint64(total)
+	}
+}
+
 func (m *Interpreter) remaining() uint64 { return uint64(8*len(m.packet) - m.cursor) }
 
 func (m *Interpreter) extract(s *types.Extract) action {

@@ -73,32 +73,33 @@ func (c *checker) checksumMethod(call invocation, o *instance) value {
 // accumulate adds the 16-bit words of data, or their complements, to a one's-complement sum (RFC 1071).
 func (c *checker) accumulate(sum Ref, data value, subtract bool) {
 	pos := sum.Pos()
-	if data.typ.containsKind(Varbit) || data.typ.containsKind(Union) {
-		c.unsupported(pos, voidType, "a checksum over a varbit or a header union is not supported")
+	if data.typ.containsKind(Union) {
+		c.unsupported(pos, voidType, "a checksum over a header union is not supported")
 		return
 	}
+	words := []Expr{cast(pos, sum, bit32)}
+	// fields are those since the last varbit. Each such run, and each varbit, must be whole words.
 	var fields []Expr
+	width := 0
 	c.each(c.reachable(data), func(part value) {
 		switch {
 		case part.typ.Kind == Bits || part.typ.Kind == Bool:
 			fields = append(fields, cast(pos, c.read(part), bitsType(part.typ.Width, false)))
-		case !part.typ.isAggregate():
+		case part.typ.Kind == Varbit:
+			words = append(words, c.wordsOfFields(pos, fields, subtract)...)
+			words = append(words, c.totalOfVarbit(pos, part, subtract))
+			fields = nil
+		case part.typ.isAggregate():
+			return
+		default:
 			fail(part.pos, "a value of type %s has no bits to add to a checksum", part.typ)
 		}
+		width += part.typ.Width
 	})
-	all := c.once(concatenate(pos, fields))
-	if all.Type().Width%16 != 0 {
-		c.unsupported(pos, voidType, "a checksum is supported only over a multiple of 16 bits at a time")
-		return
-	}
-	// MaxWidth keeps the total within 32 bits.
-	words := []Expr{cast(pos, sum, bit32)}
-	for hi := all.Type().Width - 1; hi > 0; hi -= 16 {
-		word := slice(pos, all, hi, hi-15)
-		if subtract {
-			word = not(word)
-		}
-		words = append(words, cast(pos, word, bit32))
+	words = append(words, c.wordsOfFields(pos, fields, subtract)...)
+	// MaxWidth keeps the total within 32 bits, with room for the sum so far.
+	if width >= MaxWidth+16 {
+		exceed(pos, "a checksum over %d bits at a time is over the limit of %d", width, MaxWidth)
 	}
 	c.spend(pos, len(words))
 	add := func(x, y Expr) Expr { return binary(pos, Add, x, y) }
@@ -108,6 +109,41 @@ func (c *checker) accumulate(sum Ref, data value, subtract bool) {
 		total = add(cast(pos, slice(pos, total, 31, 16), bit32), cast(pos, slice(pos, total, 15, 0), bit32))
 	}
 	c.emitAssign(pos, sum, slice(pos, total, 15, 0))
+}
+
+const notWholeWords = "a checksum is supported only over a multiple of 16 bits at a time, " +
+	"and each varbit in it must begin and end at such a multiple"
+
+// wordsOfFields cuts the bits of some fields into words, and gives each in 32 bits.
+func (c *checker) wordsOfFields(pos diag.Pos, fields []Expr, subtract bool) (words []Expr) {
+	if len(fields) == 0 {
+		return nil
+	}
+	all := c.once(concatenate(pos, fields))
+	if all.Type().Width%16 != 0 {
+		c.unsupported(pos, voidType, notWholeWords)
+		return nil
+	}
+	for hi := all.Type().Width - 1; hi > 0; hi -= 16 {
+		word := slice(pos, all, hi, hi-15)
+		if subtract {
+			word = not(word)
+		}
+		words = append(words, cast(pos, word, bit32))
+	}
+	return words
+}
+
+// totalOfVarbit gives the sum of a varbit's words, or of their complements, in 32 bits.
+func (c *checker) totalOfVarbit(pos diag.Pos, varbit value, subtract bool) Expr {
+	read := c.once(&VarbitWords{node{bitsType(64, false), pos}, c.reachable(varbit).ref})
+	spare, count, total := slice(pos, read, 35, 32), slice(pos, read, 63, 36), slice(pos, read, 31, 0)
+	c.when(binary(pos, Ne, spare, small(pos, spare.Type(), 0)), func() { c.unsupported(pos, voidType, notWholeWords) })
+	if !subtract {
+		return total
+	}
+	// The complement of a word is 0xffff less the word.
+	return binary(pos, Sub, binary(pos, Mul, cast(pos, count, bit32), small(pos, bit32, 0xffff)), total)
 }
 
 // counterMethod gives the meaning of Tofino's parser counter, which is eight bits and signed.

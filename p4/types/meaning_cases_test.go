@@ -87,6 +87,11 @@ var MeaningCases = []MeaningCase{
 	{"internet checksum", psa, "InternetChecksum() ck;",
 		"pkt.extract(hdr.h); ck.add({hdr.h, 4w0xf, 28w0x203f4f5}); ck.add(32w0xf6f71234); ck.subtract(16w0x1234); m.wide = ck.get_state() ++ ck.get();",
 		"0001", "m.wide=ddf2220d"},
+	{"checksum over a varbit", psa + "\nheader Opts { bit<16> a; varbit<64> v; bit<16> b; }", "InternetChecksum() ck; Opts x; Opts y;",
+		"pkt.extract(x, 32); y = x; ck.add(y); m.wide[31:16] = ck.get_state(); ck.subtract(x.v); m.wide[15:0] = ck.get_state();",
+		"0001f203f4f5f6f7", "m.wide=ddf2f6f8"},
+	{"checksum over an empty varbit", psa + "\nheader Opts { varbit<64> v; }", "InternetChecksum() ck; Opts x;",
+		"pkt.extract(x, 0); ck.subtract(x); m.wide = ck.get_state() ++ ck.get();", "ffff", "m.wide=ffff"},
 	{"Tofino's checksum flags an error", tna, "Checksum() ck;", "ck.add({16w0xddf2, 16w0x220d}); m.a[0:0] = (bit)ck.verify(); ck.add(16w1); m.f = ck.verify();",
 		"", "m.a=0 m.f=1"},
 	// 12 3456 78 are the words 1234 and 5678.

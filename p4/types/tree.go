@@ -122,6 +122,13 @@ type (
 		Header Ref
 	}
 
+	// VarbitWords reads the Varbit X for a checksum. It is a bit<64>: the length in bits, and below that the
+	// sum of the whole 16-bit words, in 32 bits each. It is always the whole Src of an Assign.
+	VarbitWords struct {
+		node
+		X Ref
+	}
+
 	// PacketLength is the length of the whole packet in bytes, a bit<32>.
 	PacketLength struct{ node }
 )

@@ -17,7 +17,7 @@ const (
 	Bool               // one bit; true is 1
 	Error              // an index into Members, so zero is NoError
 	Enum               // an index into Members
-	Varbit             // up to Width bits of the packet; only extracted and copied
+	Varbit             // up to Width bits of the packet; only extracted, copied and summed
 	Header             // a validity flag and Fields: scalars, structs of scalars, at most one Varbit
 	Struct             // Fields; a tuple is a struct whose fields are named 0, 1, ...
 	Union              // Fields, all headers; acts as a Struct, as explicit statements keep at most one valid

@@ -145,6 +145,8 @@ func (u *uses) exprs(exprs ...Expr) {
 			u.exprs(e.X, e.Y)
 		case *Cond:
 			u.exprs(e.If, e.Then, e.Else)
+		case *VarbitWords:
+			u.ref(e.X, u.read)
 		case *IsValid:
 			u.ref(e.Header, u.read)
 		}
