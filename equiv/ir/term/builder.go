@@ -15,6 +15,8 @@ type Builder struct {
 	truth, lies *Term
 	cuts        map[lowBits]*Term
 	fetches     map[fetched]*Term
+	// parities is made on first use.
+	parities *parities
 }
 
 // lowBits is the key of an answer of cut.

@@ -12,6 +12,8 @@ func (b *Builder) Eq(x, y *Term) *Term {
 	case y.IsConst():
 		x, y = b.withoutSignBits(x, y)
 		return b.eqConst(x, y.Value)
+	case b.haveSameBits(x, y):
+		return b.truth
 	}
 	short, other := b.comparable(x, y)
 	if short.Width < x.Width {

@@ -23,6 +23,10 @@ func (b *Builder) Slice(t *Term, low, width int) *Term {
 		return b.sliceConcat(t, low, top)
 	case t.Op == OpIte && t.Args[1].IsConst() && t.Args[2].IsConst():
 		return b.Ite(t.Args[0], b.Slice(t.Args[1], low, width), b.Slice(t.Args[2], low, width))
+	case t.Op == OpLShr && low == 0 && width == 8:
+		if read := b.readCopy(t); read != nil {
+			return read
+		}
 	}
 	if top < t.Width && t.Op.flowsUpwards() {
 		return b.Slice(b.cut(t, top), low, width)
