@@ -67,6 +67,9 @@ func (g *generaliser) addAxis(t *term.Term, identity uint64, forms []words.Form)
 // variable as narrow as its values allow. It returns those that are not numbers after all.
 func (g *generaliser) relateNumbers(registers []ir.Reg) (others []ir.Reg) {
 	g.affine.registers = registers
+	for _, s := range g.samples {
+		g.affine.span.addSample(s.facts.Rows())
+	}
 	g.addAxis(g.terms.Const(1, 1), 0, slices.Repeat([]words.Form{{Const: 1}}, len(g.samples)))
 	g.addAxis(g.terms.LengthSymbol(), 1, slices.Repeat([]words.Form{g.length()}, len(g.samples)))
 	g.addDirectAxis()
@@ -232,8 +235,13 @@ func (g *generaliser) addVariable(n number) []int64 {
 
 // leastIn gives a lower bound that holds in all samples.
 func (g *generaliser) leastIn(formIn func(sample int) (words.Form, bool)) int64 {
-	least := int64(words.Unbounded)
-	for i, s := range g.samples {
+	return g.lowerFrom(0, words.Unbounded, formIn)
+}
+
+// lowerFrom lowers least until it holds in the samples from the first'th on.
+func (g *generaliser) lowerFrom(first int, least int64, formIn func(sample int) (words.Form, bool)) int64 {
+	for i := first; i < len(g.samples); i++ {
+		s := g.samples[i]
 		form, ok := formIn(i)
 		if !ok {
 			return -words.Unbounded
@@ -273,6 +281,24 @@ func (g *generaliser) define(reg ir.Reg, coefs []int64) {
 	}
 }
 
+// asCopy gives the number that a register equals in every sample, as an output does its counter, or nil.
+func (g *generaliser) asCopy(reg ir.Reg) *term.Term {
+	for _, n := range g.affine.numbers {
+		if g.all(func(s *sample) bool { return s.registers[reg] == s.registers[n.reg] }) {
+			return g.values[n.reg]
+		}
+	}
+	// A size that is computed again at another width is another term.
+	valueIn := func(s *sample) *term.Term { return s.registers[reg] }
+	if g.useOf(g.state.at, reg).control == 0 || !g.all(func(s *sample) bool { return g.isNumber(valueIn(s)) }) {
+		return nil
+	}
+	if number := g.asNumber(valueIn); number != nil {
+		return g.terms.Resize(number, g.layout.registers[reg].Width)
+	}
+	return nil
+}
+
 // asOffset expresses an output that holds an offset, such as a varbit's, by the state's numbers:
 // the other side may compute it later from a pointer. It gives nil for anything else.
 func (g *generaliser) asOffset(reg ir.Reg) *term.Term {
@@ -305,6 +331,11 @@ func (g *generaliser) offsetOf(valueIn func(*sample) *term.Term) *term.Term {
 	if !g.all(looksLikeOffset) {
 		return nil
 	}
+	return g.asNumber(valueIn)
+}
+
+// asNumber gives a value as a combination of the axes, or nil.
+func (g *generaliser) asNumber(valueIn func(*sample) *term.Term) *term.Term {
 	forms, ok := g.formsOf(valueIn)
 	if !ok {
 		return nil

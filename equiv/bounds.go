@@ -11,6 +11,8 @@ import (
 type bound struct {
 	least    int64
 	loosened int
+	// samples counts the state's first samples that are known to meet it.
+	samples int
 }
 
 // A bound that keeps moving is given up, which is what ends loops. Within the loop, it
@@ -43,7 +45,7 @@ func (g *generaliser) widen(identity uint64, least int64) (int64, bool) {
 	if !kept && old.loosened <= maxLoosenings+maxJumps && g.inLoop(g.state.at) {
 		least, kept = roundDown(least, g.thresholds())
 	}
-	h.bounds[identity] = bound{least, old.loosened}
+	h.bounds[identity] = bound{least, old.loosened, old.samples}
 	return least, kept && least > -words.Unbounded
 }
 
@@ -93,8 +95,7 @@ func (g *generaliser) keepBounds() {
 		if !ok {
 			continue
 		}
-		inSample := func(i int) (words.Form, bool) { return g.affine.span.combine(d, i) }
-		least, kept := g.widen(identity, g.leastIn(inSample))
+		least, kept := g.boundAlong(d, identity)
 		excess, ok := form.Plus(words.Form{Const: least}, -1)
 		if !ok || !kept || g.result.assumed.AtLeast(excess, 0) {
 			continue
@@ -103,6 +104,24 @@ func (g *generaliser) keepBounds() {
 			g.keep(fact)
 		}
 	}
+}
+
+// boundAlong widens the bound in a direction over the samples that are new to it.
+func (g *generaliser) boundAlong(d direction, identity uint64) (least int64, kept bool) {
+	old, seen := g.state.history.bounds[identity]
+	if seen && (old.loosened > maxLoosenings+maxJumps || old.least <= -words.Unbounded) {
+		return 0, false
+	}
+	least = words.Unbounded
+	if seen {
+		least = old.least
+	}
+	inSample := func(i int) (words.Form, bool) { return g.affine.span.combine(d, i) }
+	least, kept = g.widen(identity, g.lowerFrom(old.samples, least, inSample))
+	latest := g.state.history.bounds[identity]
+	latest.samples = len(g.samples)
+	g.state.history.bounds[identity] = latest
+	return least, kept
 }
 
 // direction is a combination of the axes, as one coefficient for each, with none for the constant.

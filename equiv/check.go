@@ -92,7 +92,7 @@ func (p *problem) decide(statement *claim.Statement, options Options) (*Result, 
 		p.report("searching")
 		s := newSearch(p, chosen, all)
 		suspects, err := s.run()
-		if err == nil && len(suspects) > 0 && found.isEmpty() && s.learn(&found) {
+		if err == nil && len(suspects) > 0 && found.isEmpty() && p.explain(s, attempt == 0, &found) {
 			suspects = nil
 		}
 		if err == nil && len(suspects) == 0 {
@@ -102,9 +102,15 @@ func (p *problem) decide(statement *claim.Statement, options Options) (*Result, 
 				return proven, err
 			}
 		}
+		if attempt == 0 && len(suspects) > 0 && found.isEmpty() && p.hasLoop() {
+			// Where the next strategy has a proof, that mostly costs less than the dives that would find nothing.
+			if proven := p.proveBriefly(statement, options, offsetStrategy(chosen.leader)); proven != nil {
+				return proven, nil
+			}
+		}
 		p.report("finding a packet")
-		if attempt == 0 && len(suspects) > 0 && found.isEmpty() {
-			p.dive(chosen, s.alarmed, &found)
+		if attempt == 0 && len(suspects) > 0 {
+			p.dive(chosen, s.alarmed, &found, deepDescents...)
 		}
 		p.hunt(chosen, &found, all)
 		if attempt == 0 && found.isEmpty() {
@@ -121,6 +127,58 @@ func (p *problem) decide(statement *claim.Statement, options Options) (*Result, 
 		}
 	}
 	return p.conclude(&found, doubt, all), nil
+}
+
+// glimpseSteps lets a hunt reach the first turns of the loops.
+const glimpseSteps = 200
+
+// explain reports whether a search's alarms were false, and are now ruled out. In loops, to learn from a true
+// alarm takes long and leads nowhere, and so does a dive after a false one. So for the first search the two
+// take turns, the cheapest first.
+func (p *problem) explain(s *search, isFirst bool, found *findings) bool {
+	if !isFirst || !p.hasLoop() || s.exhaustive {
+		return s.learn(found, maxAsked)
+	}
+	p.report("finding a packet")
+	glimpse := s.strategy
+	glimpse.steps = glimpseSteps
+	h := p.newHunt(glimpse, found, false)
+	h.isCursory = true
+	h.run()
+	if !found.isEmpty() || p.tryConcrete(onAlarm, found, false) {
+		return false
+	}
+	p.report("searching")
+	if s.learn(found, firstAsked) {
+		return true
+	}
+	p.report("finding a packet")
+	p.dive(s.strategy, s.alarmed, found, straightDown, farOut)
+	p.report("searching")
+	return found.isEmpty() && s.learn(found, maxAsked)
+}
+
+// briefSteps has room for a loop of some tens of turns, unrolled.
+const briefSteps = 4000
+
+// proveBriefly gives a proof if a strategy finds one soon and without an alarm, or else nil.
+func (p *problem) proveBriefly(statement *claim.Statement, options Options, chosen strategy) *Result {
+	chosen.steps = briefSteps
+	s := newSearch(p, chosen, false)
+	if suspects, err := s.run(); err != nil || len(suspects) > 0 {
+		return nil
+	}
+	return s.proveIfAble(statement, options)
+}
+
+// proveIfAble gives a proof or nil. Whatever keeps a search from one, the usual order of methods meets it
+// again and reports it.
+func (s *search) proveIfAble(statement *claim.Statement, options Options) *Result {
+	proven, err := s.prove(statement, options.Rechecker)
+	if err != nil || proven.Proof == nil {
+		return nil
+	}
+	return proven
 }
 
 const (
@@ -153,18 +211,13 @@ func (p *problem) proveUnrolled(statement *claim.Statement, options Options, fou
 	}
 	if len(suspects) > 0 {
 		// A fault in a late turn is as hard for a summary as the proof is.
-		p.dive(chosen, s.alarmed, found)
+		p.dive(chosen, s.alarmed, found, deepDescents...)
 		if found.isEmpty() {
 			p.tryConcrete(onSuspicion, found, options.All)
 		}
 		return nil
 	}
-	// Whatever keeps this from a proof, the usual order of methods meets it again and reports it.
-	proven, err := s.prove(statement, options.Rechecker)
-	if err != nil || proven.Proof == nil {
-		return nil
-	}
-	return proven
+	return s.proveIfAble(statement, options)
 }
 
 // prove hands the invariant to equiv/cert, which knows nothing of this search or its copy of the claim.

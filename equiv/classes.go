@@ -1,6 +1,7 @@
 package equiv
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/parsegate/parsegate/equiv/ir"
@@ -101,7 +102,9 @@ func (g *generaliser) nameReadableBytes() {
 	done := map[spot]bool{}
 	for _, s := range g.samples {
 		for reg := range g.live(s.at) {
-			g.nameBytesIn(s.registers[reg], s, done)
+			if !slices.Contains(s.copies, reg) {
+				g.nameBytesIn(s.registers[reg], s, done)
+			}
 		}
 		for _, condition := range s.facts.NonLinear() {
 			g.nameBytesIn(condition, s, done)
@@ -157,7 +160,7 @@ func (g *generaliser) test(symbol *term.Term) {
 func (g *generaliser) classify(reg ir.Reg) *term.Term {
 	b, width := g.terms, g.layout.registers[reg].Width
 	sig := g.sign(func(s *sample) *term.Term { return s.registers[reg] })
-	if value := g.asOffset(reg); value != nil {
+	if value := cmp.Or(g.asCopy(reg), g.asOffset(reg)); value != nil {
 		g.name(value, sig, 0)
 		return value
 	}

@@ -2,6 +2,7 @@ package equiv
 
 import (
 	"github.com/parsegate/parsegate/equiv/internal/trial"
+	"github.com/parsegate/parsegate/equiv/ir/term"
 )
 
 var (
@@ -9,6 +10,8 @@ var (
 	glance = trial.Effort{PerTerm: 60, Most: 500_000}
 	// onPrograms comes before the search about two programs. It costs the largest under half a second.
 	onPrograms = trial.Effort{PerTerm: 1500, Most: 20_000_000}
+	// onAlarm comes before learning, or before a dear search, and takes a tenth of a second at most.
+	onAlarm = trial.Effort{PerTerm: 5000, Most: 4_000_000}
 	// onSuspicion is for a search that suspects a difference, and has no packet for it.
 	onSuspicion = trial.Effort{PerTerm: 30_000, Most: 30_000_000}
 )
@@ -26,7 +29,22 @@ func (p *problem) tryFirst(found *findings, all bool) bool {
 	if p.suitsSummary() {
 		return p.tryConcrete(onPrograms, found, all)
 	}
+	if p.hasLongSum() {
+		return p.tryConcrete(onAlarm, found, all)
+	}
 	return p.tryConcrete(glance, found, all)
+}
+
+// longSum is a number of addends that offsets do not reach, and checksums do.
+const longSum = 8
+
+// hasLongSum reports whether a side has a checksum, about which each query takes a tenth of a second.
+func (p *problem) hasLongSum() (found bool) {
+	term.Walk(func(t *term.Term) bool {
+		found = found || t.Op == term.OpSum && len(t.Args) >= longSum
+		return t.Contains(term.OpSum)
+	}, termsOf(p.claim.Nodes)...)
+	return found
 }
 
 // tryConcrete reports whether it found a witness, and no more are asked for. With all, the search lists the
@@ -44,12 +62,14 @@ func (p *problem) tryConcrete(effort trial.Effort, found *findings, all bool) bo
 	if p.spare == nil || all {
 		return false
 	}
-	// Specs are small enough to afford the shortest packet.
-	if !p.suitsSummary() {
+	// Specs are small enough to afford the shortest packet, unless each shorter path has a checksum to prove.
+	if !p.suitsSummary() && !p.hasLongSum() {
 		p.analyse()
 		short := strategies(p.claim)[0]
 		short.steps = shorteningSteps
-		p.hunt(short, found, false)
+		h := p.newHunt(short, found, false)
+		h.longest, h.isCursory = int64(len(p.spare.Packet)), true
+		h.run()
 	}
 	if found.toBeat(nil) > int64(len(p.spare.Packet)) {
 		found.add(p.kindsIn(p.spare)[0], p.spare)

@@ -80,6 +80,8 @@ func (s *search) generalise(st *state) *invariant {
 		switch {
 		case first.IsConst() && g.all(func(other *sample) bool { return other.registers[reg] == first }):
 			g.values[reg] = first
+		case slices.Contains(g.samples[0].copies, reg):
+			data = append(data, reg)
 		case g.looksNumeric(reg, u):
 			numbers = append(numbers, reg)
 		case !g.all(func(other *sample) bool { return isWiring(other.registers[reg]) }):
@@ -92,6 +94,7 @@ func (s *search) generalise(st *state) *invariant {
 	}
 	// Numbers come first, since the places of bytes depend on them.
 	computed = append(computed, g.relateNumbers(numbers)...)
+	g.nameCopies()
 	g.nameReadableBytes()
 	// The widest holder of a byte names it, so that facts about the whole byte survive.
 	slices.SortStableFunc(control, func(x, y ir.Reg) int {
@@ -99,7 +102,9 @@ func (s *search) generalise(st *state) *invariant {
 	})
 	slices.SortStableFunc(computed, func(x, y ir.Reg) int { return g.complexity(x) - g.complexity(y) })
 	for _, reg := range slices.Concat(control, data, computed) {
-		g.values[reg] = g.classify(reg)
+		if g.values[reg] == nil {
+			g.values[reg] = g.classify(reg)
+		}
 	}
 	for reg, u := range s.live(st.at) {
 		for low, width := range runs(u.live) {

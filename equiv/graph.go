@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/parsegate/parsegate/equiv/ir"
+	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/digraph"
 )
 
@@ -60,4 +61,19 @@ func newGraph(nodes []ir.Node) *graph {
 
 func (g *graph) isBackEdge(from, to ir.NodeID) bool {
 	return g.nodes[to].order <= g.nodes[from].order
+}
+
+// termsOf lists the guards and the assigned values of both sides.
+func termsOf(sides [2][]ir.Node) (terms []*term.Term) {
+	for _, nodes := range sides {
+		for _, node := range nodes {
+			for _, edge := range node.Edges {
+				terms = append(terms, edge.Guard)
+			}
+			for _, assign := range node.Assigns {
+				terms = append(terms, assign.Value)
+			}
+		}
+	}
+	return terms
 }

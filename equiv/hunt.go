@@ -2,6 +2,7 @@ package equiv
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -97,8 +98,15 @@ type hunt struct {
 	visits map[key]int
 	// aim is set in a dive, and says from which nodes to go on.
 	aim func(pair) bool
+	// chain is how many bytes an offset may depend on in an optional hunt. Then they are pinned, so that the facts of
+	// a path stay simple however long it gets.
+	chain int
+	// isCursory says that a miss costs little, since there is a packet already or other hunts follow.
+	isCursory bool
 	// laps is that of the path in hand.
 	laps int
+	// longest is the length of a packet that is known from elsewhere, or else MaxWitness.
+	longest int64
 }
 
 // path is a run that waits at a cut. No packet of under shortest bytes takes it.
@@ -115,24 +123,32 @@ type path struct {
 // through loops are many, and few are shorter.
 const shorterHuntSteps = 3000
 
+// shorterHuntCalls does the same for the questions to a solver, which take milliseconds each.
+const shorterHuntCalls = 80
+
 func (p *problem) newHunt(chosen strategy, found *findings, all bool) *hunt {
 	// A cut forgets nothing here, so it may come early.
 	chosen.tailForks = 1
-	h := &hunt{found: found, all: all, visits: map[key]int{}}
+	h := &hunt{found: found, all: all, visits: map[key]int{}, longest: MaxWitness, chain: 2 * maxChained}
 	h.keyMaker = newKeyMaker(newStepper(p, chosen, h))
 	return h
 }
 
 func (p *problem) hunt(chosen strategy, found *findings, all bool) {
-	h := p.newHunt(chosen, found, all)
+	p.newHunt(chosen, found, all).run()
+}
+
+func (h *hunt) run() {
+	found, all := h.found, h.all
 	h.pending.before = func(x, y path) int { return cmp.Compare(x.shortest, y.shortest) }
 	h.grow(h.zeroRegisters(), position{facts: h.domain})
-	for !h.over() && h.pending.Len() > 0 {
+	lastCall := math.MaxInt
+	for !h.over() && h.pending.Len() > 0 && h.words.BackendCalls < lastCall {
 		next := h.pending.pop()
-		if !all && next.shortest >= found.toBeat(nil) {
+		if !all && next.shortest >= found.toBeat(nil) || next.shortest > h.longest {
 			return
 		}
-		if h.visits[next.key] >= chosen.visits {
+		if h.visits[next.key] >= h.strategy.visits {
 			continue
 		}
 		h.visits[next.key]++
@@ -140,10 +156,13 @@ func (p *problem) hunt(chosen strategy, found *findings, all bool) {
 			h.siteAt(next.at).keys++
 		}
 		if !all && len(found.witnesses) > 0 {
-			next.facts = next.facts.Assume(p.atMost(found.toBeat(nil) - 1))
-			if p.hasLoop() {
-				h.limit = min(h.limit, p.stats.Steps+shorterHuntSteps)
+			next.facts = next.facts.Assume(h.atMost(found.toBeat(nil) - 1))
+			if h.hasLoop() {
+				h.limit = min(h.limit, h.stats.Steps+shorterHuntSteps)
 			}
+		}
+		if h.hasLoop() && h.isOptional() {
+			lastCall = min(lastCall, h.words.BackendCalls+shorterHuntCalls)
 		}
 		h.grow(next.registers, next.position)
 	}
@@ -158,6 +177,9 @@ func (h *hunt) cut(p position) cert.Move {
 		name.control = term.Mix(name.control, h.divergence(arrived))
 	}
 	if h.visits[name] < h.strategy.visits && (h.aim == nil || h.aim(p.at)) {
+		if h.isOptional() {
+			p.facts = h.narrow(p.facts)
+		}
 		h.pending.push(path{
 			position:  position{at: p.at, facts: p.facts, steps: p.steps},
 			registers: slices.Clone(h.machine.Registers),
@@ -217,7 +239,7 @@ func (h *hunt) finish(p position, exits claim.Exits) {
 		if kind.kind == claim.Unmodelled && h.found.unmodelled != nil {
 			return true
 		}
-		if model := h.shortestModel(facts, limit-1); model != nil {
+		if model := h.modelOf(facts, limit-1); model != nil {
 			if w := h.confirm(model, kind); w != nil {
 				h.found.add(kind, w)
 			}
@@ -226,9 +248,32 @@ func (h *hunt) finish(p position, exits claim.Exits) {
 	})
 }
 
-// shortestModel meets facts with as short a packet as there is, of at most longest bytes.
-// It is a binary search: no packet is under shortest bytes, and best is the one of longest+1.
-func (p *problem) shortestModel(facts *words.Facts, longest int64) (best smt.Model) {
+func (h *hunt) isOptional() bool { return h.isCursory || !h.all && len(h.found.witnesses) > 0 }
+
+// modelOf spares an optional hunt the question whether a long path has any at all.
+func (h *hunt) modelOf(facts *words.Facts, longest int64) smt.Model {
+	if !h.isOptional() || !h.isChained(facts) {
+		return h.shortestModel(facts, longest)
+	}
+	if pinned := h.pinBytes(facts); pinned != facts {
+		return h.bisectLength(pinned, longest)
+	}
+	return nil
+}
+
+// shortestModel meets facts with a packet of at most longest bytes. It is as short as there is, unless
+// that is hard to know.
+func (p *problem) shortestModel(facts *words.Facts, longest int64) smt.Model {
+	if pinned := p.pinBytes(facts); pinned != facts {
+		if model := p.bisectLength(pinned, longest); model != nil {
+			return model
+		}
+	}
+	return p.bisectLength(facts, longest)
+}
+
+// bisectLength is a binary search: no packet is under shortest bytes, and best is the one of longest+1.
+func (p *problem) bisectLength(facts *words.Facts, longest int64) (best smt.Model) {
 	shortest := facts.Least(p.length())
 	for try := shortest; shortest <= longest; {
 		answer, model := p.solve(facts.Assume(p.atMost(try)))
@@ -252,6 +297,24 @@ func (p *problem) shortestModel(facts *words.Facts, longest int64) (best smt.Mod
 
 func (p *problem) atMost(length int64) *term.Term {
 	return p.terms.Ule(p.terms.Length(), p.terms.Const(uint64(length), term.MaxWidth))
+}
+
+// mayHold is solve for when only the answer matters. It takes "unknown" for "yes".
+func (p *problem) mayHold(facts *words.Facts) bool {
+	if pinned := p.pinBytes(facts); pinned != facts {
+		if answer, _ := p.solve(pinned); answer == smt.Sat {
+			return true
+		}
+	}
+	if facts.Impossible() {
+		return false
+	}
+	p.words.BackendCalls++
+	answer, err := smt.Decide(p.ctx, p.finder, facts.Conditions())
+	if p.stopped == nil {
+		p.stopped = err
+	}
+	return answer != smt.Unsat
 }
 
 // solve asks about all of facts.

@@ -65,6 +65,10 @@ func (k *keyMaker) keyOf(s *sample) key {
 	var named []*term.Term
 	for reg, u := range k.live(s.at) {
 		value := s.registers[reg]
+		if slices.Contains(s.copies, reg) {
+			hash = term.Mix(hash, uint64(reg))
+			continue
+		}
 		if u.control == 0 {
 			if k.strategy.keyFlags && !coarse && value.Width == 1 && value.IsConst() {
 				hash = term.Mix(hash, uint64(reg)<<1|value.Value)

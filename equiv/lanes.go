@@ -19,6 +19,8 @@ type layout struct {
 	nodes     [2][]ir.Node
 	registers []ir.Register
 	lanes     []lane
+	// tables are the rows of registers that are read at computed places.
+	tables [][]ir.Reg
 }
 
 // lane is the place of an added register within one of the claim's.
@@ -62,7 +64,8 @@ const byteSeams = 0x0101010101010100
 // inside marks the places strictly within a run of bits.
 func inside(low, width int) uint64 { return term.Mask(width) << low &^ (1 << low) }
 
-// findSeams gives the places at which some loop begins a read, and that no read or computed value spans.
+// findSeams gives the places at which some loop begins a read or writes beside bits that it keeps, and that
+// no read or computed value spans.
 func (l *layout) findSeams(side claim.Side, g *graph, futures []future) seams {
 	found, spanned := seams{}, seams{}
 	visit := func(t *term.Term, cyclic bool) {
@@ -90,6 +93,7 @@ func (l *layout) findSeams(side claim.Side, g *graph, futures []future) seams {
 		}
 		for _, assign := range node.Assigns {
 			low := 0
+			var kept, written uint64
 			for _, part := range slices.Backward(assign.Value.Parts()) {
 				reg, from, isRead := registerRead(part)
 				isKept := isRead && reg == assign.Reg && from == low
@@ -97,7 +101,15 @@ func (l *layout) findSeams(side claim.Side, g *graph, futures []future) seams {
 					spanned[assign.Reg] |= inside(low, part.Width)
 					visit(part, cyclic)
 				}
+				if isKept {
+					kept |= term.Mask(part.Width) << low
+				} else {
+					written |= term.Mask(part.Width) << low
+				}
 				low += part.Width
+			}
+			if cyclic {
+				found[assign.Reg] |= (kept<<1&written | written<<1&kept) & byteSeams
 			}
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/parsegate/parsegate/equiv/ir/term"
-	"github.com/parsegate/parsegate/internal/smt"
 	"github.com/parsegate/parsegate/internal/smt/words"
 )
 
@@ -21,6 +20,8 @@ const (
 	// maxAsked bounds the conditions that one search puts to the solver in order to learn. A lemma that
 	// ends an alarm takes some tens of queries, of some tens of conditions each.
 	maxAsked = 12_000
+	// firstAsked is for a first try, before the dives. Most lemmas are found within it.
+	firstAsked = 800
 	// maxRounds is how often a trace may come to one state. More often, it is counting down a loop.
 	maxRounds = 2
 )
@@ -31,11 +32,13 @@ const (
 // state forgot why, and gets a lemma that excludes it. If some arrival can, the part of its source that
 // leads there is traced in turn. A trace that reaches the start is the path of a real packet.
 //
-// Lemmas are guesses like the rest of an invariant: one that a later arrival breaks is dropped.
+// Lemmas are guesses like the rest of an invariant: one that a later arrival breaks is dropped. So
+// the states of a later strategy can start with those that earlier ones learnt at their nodes.
 type learner struct {
 	*search
 	found *findings
-	asked int
+	// asked counts towards most.
+	asked, most int
 	// into lists the arrivals at each state. kind is that of the alarm in hand.
 	into map[*state][]link
 	kind differenceKind
@@ -51,8 +54,8 @@ type traced struct {
 
 // learn goes on with a search that has raised alarms, for as long as it can rule them out. It
 // reports whether none is left. A packet that it comes across is added to found.
-func (s *search) learn(found *findings) bool {
-	l := &learner{search: s, found: found}
+func (s *search) learn(found *findings, most int) bool {
+	l := &learner{search: s, found: found, most: most}
 	s.exhaustive = false
 	for {
 		states := append(s.reachable(), &s.start)
@@ -117,11 +120,14 @@ func (l *learner) exclude(st *state, facts *words.Facts) bool {
 	}
 	lemma := l.negation(l.shrink(st, bad))
 	st.lemmas = append(st.lemmas, lemma)
+	if !slices.Contains(l.learnt[st.at], lemma) {
+		l.learnt[st.at] = append(l.learnt[st.at], lemma)
+	}
 	l.requeue(st)
 	return true
 }
 
-func (l *learner) isSpent() bool { return l.asked >= maxAsked || l.stopped != nil }
+func (l *learner) isSpent() bool { return l.asked >= l.most || l.stopped != nil }
 
 func (l *learner) negation(c cube) *term.Term {
 	if len(c) == 0 {
@@ -152,8 +158,7 @@ func (l *learner) enters(in link, bad cube) (facts *words.Facts, possible bool) 
 			assumed = assumed.Assume(l.atSource(in, l.negation(outer.cube)))
 		}
 	}
-	answer, _ := l.solve(assumed)
-	return facts, answer != smt.Unsat
+	return facts, l.mayHold(assumed)
 }
 
 // atSource gives a condition on the registers in terms of the variables of an arrival's source.
@@ -199,8 +204,7 @@ func (s *search) dropBrokenLemmas(st *state, arrived *sample) (dropped bool) {
 		if s.implies(arrived.facts, holds, words.Thorough) {
 			return false
 		}
-		answer, _ := s.solve(arrived.facts.Assume(s.terms.Not(holds)))
-		return answer != smt.Unsat
+		return s.mayHold(arrived.facts.Assume(s.terms.Not(holds)))
 	})
 	return len(st.lemmas) < before
 }

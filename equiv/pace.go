@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/parsegate/parsegate/equiv/claim"
+	"github.com/parsegate/parsegate/equiv/ir"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/smt/words"
 )
@@ -62,6 +63,28 @@ func (s *stepper) readsBeyond(p position, frontier words.Form) bool {
 		return !ok || !isBeyond(p.facts, start, frontier)
 	}
 	return len(ahead.reads) > 0 && !slices.ContainsFunc(ahead.reads, mayBeBehind)
+}
+
+// awaitsTest reports whether the follower is about to read at a place that may be on either side of the
+// frontier, by an amount that the leader tests next. A list's last element is such, while the leader counts
+// down to it. The follower then waits, and so does the cut, which would forget what the leader has just read.
+func (s *stepper) awaitsTest(p position) bool {
+	leader, follower := s.strategy.leader, s.strategy.leader.Other()
+	reads := s.futures[follower][p.at[follower]].reads
+	if p.putOff || len(reads) == 0 || !s.shapeAt(p.at, leader).header || s.shapeAt(p.at, follower).beforeLoop {
+		return false
+	}
+	s.machine.Enter(p.steps[leader])
+	frontier, paced := s.isPaced(p)
+	start, placed := s.startOf(p, reads[0])
+	lead, ok := start.Plus(frontier, -1)
+	if !paced || !placed || !ok || p.facts.AtLeast(lead, 0) || p.facts.AtLeast(lead.Negated(), 1) {
+		return false
+	}
+	return slices.ContainsFunc(s.layout.nodes[leader][p.at[leader]].Edges, func(edge ir.Edge) bool {
+		tested := s.words.Symbols(s.machine.Value(edge.Guard))
+		return slices.ContainsFunc(lead.Addends, func(a words.Addend) bool { return slices.Contains(tested, a.Atom) })
+	})
 }
 
 // testsBeyond reports whether a guard tests bytes that were read earlier, and lie from the frontier on.

@@ -50,6 +50,8 @@ type problem struct {
 	lazyCalls int
 	// isPossible is nil, or as in Options.
 	isPossible func([]Unknown) bool
+	// learnt has the lemmas of all searches so far, by the nodes of their states.
+	learnt map[pair][]*term.Term
 	// spare is a witness from the concrete runs.
 	spare *Witness
 
@@ -71,6 +73,7 @@ func newProblem(ctx context.Context, c *claim.Claim, backend smt.Solver, progres
 		finder:   sat.New(c.Terms),
 		words:    words.New(c.Terms, backend),
 		progress: progress,
+		learnt:   map[pair][]*term.Term{},
 	}
 	p.domain = p.words.NoFacts().Assume(c.Domain)
 	p.findDirect()
@@ -90,6 +93,7 @@ func (p *problem) analyse() {
 			p.futures[side] = analyse(p.layout, side, g)
 		}
 	}
+	p.layout.findTables()
 }
 
 // stepsPerReport keeps the progress callback out of the profile, and its reports milliseconds apart.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/parsegate/parsegate/equiv/internal/symbolic"
+	"github.com/parsegate/parsegate/equiv/ir"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/smt/words"
 )
@@ -22,6 +23,8 @@ type sample struct {
 	origin []*term.Term
 	// windows are those of at, placed by this sample's registers.
 	windows []placedWindow
+	// copies are the registers that hold a copy of the packet. Those are not simplified.
+	copies []ir.Reg
 }
 
 type placedWindow struct {
@@ -34,7 +37,7 @@ type placedWindow struct {
 // sample captures the present configuration.
 func (s *stepper) sample(p position) *sample {
 	if s.inLoop(p.at) {
-		p.facts = s.propagate(p.facts)
+		p.facts = s.propagate(p.facts, isPlainly)
 	}
 	taken := &sample{at: p.at, facts: p.facts, from: s.rootAt, origin: s.root}
 	taken.registers = make([]*term.Term, len(s.machine.Registers))
@@ -44,11 +47,16 @@ func (s *stepper) sample(p position) *sample {
 			value = s.terms.And(value, s.terms.Const(u.live, value.Width))
 		}
 		value = p.facts.Simplify(value)
-		if u.position && s.isNumber(value) {
+		switch {
+		case !s.isNumber(value):
+		case u.position || u.summed:
 			value = s.pinned(value, p.facts)
+		case s.inLoop(p.at):
+			value = s.pinnedParts(value, p.facts)
 		}
 		taken.registers[reg] = value
 	}
+	s.keepCopies(taken)
 	for _, w := range s.windows(p.at) {
 		offset, ok := s.formOf(p, w.base)
 		taken.windows = append(taken.windows, placedWindow{w, offset, ok})
@@ -56,14 +64,18 @@ func (s *stepper) sample(p position) *sample {
 	return taken
 }
 
+func isPlainly(facts *words.Facts, condition *term.Term) bool {
+	return facts.Simplify(condition).IsOnes()
+}
+
 // propagate settles which part of a failed conjunction failed, where later facts show that the others hold.
-func (p *problem) propagate(facts *words.Facts) *words.Facts {
+func (p *problem) propagate(facts *words.Facts, holds func(*words.Facts, *term.Term) bool) *words.Facts {
 	for _, condition := range facts.NonLinear() {
 		if condition.Op != term.OpNot || condition.Args[0].Op != term.OpAnd || len(p.words.Symbols(condition)) < 2 {
 			continue
 		}
 		open := slices.DeleteFunc(slices.Clone(condition.Args[0].Args), func(part *term.Term) bool {
-			return facts.Simplify(part).IsOnes()
+			return holds(facts, part)
 		})
 		if len(open) == 1 && !facts.Simplify(open[0]).IsZero() {
 			facts = facts.Assume(p.terms.Not(open[0]))
@@ -72,17 +84,62 @@ func (p *problem) propagate(facts *words.Facts) *words.Facts {
 	return facts
 }
 
-// pinned gives a number as a constant if its bounds meet, as a counter's do when its loop ends.
+// resolve denies each condition that several failed conjunctions share, if together they rule it out. After
+// the cases (0, 0) and (0, 1) of a select on a count and a flag, the count is not zero.
+func (p *problem) resolve(facts *words.Facts) *words.Facts {
+	var seen []*term.Term
+	for _, condition := range facts.NonLinear() {
+		if condition.Op != term.OpNot {
+			continue
+		}
+		for _, part := range condition.Args[0].Conjuncts() {
+			if slices.Contains(seen, part) && p.refuted(facts.Assume(part), words.Thorough) {
+				facts = facts.Assume(p.terms.Not(part))
+			}
+			seen = append(seen, part)
+		}
+	}
+	return facts
+}
+
+// pinned gives a number as a constant if its bounds meet, as a counter's do when its loop ends. Or else it
+// does that for the counters in it, so that all numbers of a sample agree about them.
 func (p *problem) pinned(value *term.Term, facts *words.Facts) *term.Term {
 	form, ok := facts.Linear(value)
 	if !ok {
 		return value
 	}
 	least := facts.Least(form)
-	if !facts.AtLeast(form.Negated(), -least) {
-		return value
+	if facts.AtLeast(form.Negated(), -least) {
+		return p.terms.Const(uint64(least), value.Width)
 	}
-	return p.terms.Const(uint64(least), value.Width)
+	addends := form.Addends
+	for _, addend := range addends {
+		if isCounter, _ := p.numbers.Get(addend.Atom); !isCounter || len(addends) == 1 {
+			continue
+		}
+		counter := formOfAtom(addend.Atom)
+		count := facts.Least(counter)
+		if !facts.AtLeast(counter.Negated(), -count) {
+			continue
+		}
+		counter.Const = -count
+		if rest, ok := form.Plus(counter, -addend.Coef); ok {
+			form, value = rest, rest.Term(p.terms, value.Width)
+		}
+	}
+	return value
+}
+
+// pinnedParts is pinned for data, such as a word of the record with a counter in one half.
+func (p *problem) pinnedParts(value *term.Term, facts *words.Facts) *term.Term {
+	parts := slices.Clone(value.Parts())
+	for i, part := range parts {
+		if p.isNumber(part) {
+			parts[i] = p.pinned(part, facts)
+		}
+	}
+	return p.terms.Concat(parts...)
 }
 
 // place gives the windows that a packet read lies in, each with the read's distance from its base.

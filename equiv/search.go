@@ -3,6 +3,7 @@ package equiv
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,7 +11,6 @@ import (
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/ir"
 	"github.com/parsegate/parsegate/equiv/ir/term"
-	"github.com/parsegate/parsegate/internal/smt"
 	"github.com/parsegate/parsegate/internal/smt/words"
 )
 
@@ -78,12 +78,15 @@ type search struct {
 	states  []*state
 	byKey   map[key]*state
 	pending queue[*state]
+	// inherited are the lemmas of earlier searches.
+	inherited map[pair][]*term.Term
 	// alarmed lists the exits at which an alarm was ever raised.
 	alarmed []pair
 }
 
 func newSearch(p *problem, chosen strategy, exhaustive bool) *search {
 	s := &search{exhaustive: exhaustive, byKey: map[key]*state{}, instance: newInstance(p.terms)}
+	s.inherited = maps.Clone(p.learnt)
 	s.keyMaker = newKeyMaker(newStepper(p, chosen, s))
 	s.pending.before = s.compare
 	return s
@@ -147,7 +150,7 @@ func (s *search) cut(p position) cert.Move {
 	name := s.keyOf(arrived)
 	st := s.byKey[name]
 	if st == nil {
-		st = &state{index: len(s.states), at: p.at}
+		st = &state{index: len(s.states), at: p.at, lemmas: slices.Clone(s.inherited[p.at])}
 		s.states = append(s.states, st)
 		s.byKey[name] = st
 		site := s.siteAt(p.at)
@@ -205,13 +208,12 @@ func (s *search) finish(p position, exits claim.Exits) {
 		if slices.Contains(s.current.suspects(), kind) {
 			return true
 		}
-		answer, _ := s.solve(facts)
-		if answer == smt.Unsat {
+		if !s.mayHold(facts) {
 			return !s.halted
 		}
 		// The hunt will not find such a packet, so the user should learn why.
-		short, _ := s.solve(facts.Assume(s.atMost(MaxWitness)))
-		if short == smt.Unsat {
+		isShort := facts.Simplify(s.atMost(MaxWitness)).IsOnes()
+		if !isShort && !s.mayHold(facts.Assume(s.atMost(MaxWitness))) {
 			kind.name = strings.TrimSpace(kind.name + " on packets over 1 MiB only")
 		}
 		s.current.alarms = append(s.current.alarms, alarm{kind, facts})

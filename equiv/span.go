@@ -2,6 +2,7 @@ package equiv
 
 import (
 	"math"
+	"slices"
 
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/smt/words"
@@ -14,6 +15,8 @@ import (
 // rows before it, so taking them from a vector in order leaves it zero at every pivot.
 type span struct {
 	members [][]words.Form
+	// zeros has, by sample, forms that its facts make zero. Quantities that differ by those are the same.
+	zeros [][]zero
 	// places numbers the coordinates as they turn up. A vector made earlier is zero in later ones.
 	places map[coordinate]int
 	// echelon holds the members reduced against each other.
@@ -38,6 +41,47 @@ type reduced struct {
 // their small coefficients give. A wrong call costs a relation, since integers have the last word.
 const tolerance = 1e-7
 
+// zero is a form that is zero, and in which pivot has the coefficient 1 or -1. No later one has that pivot.
+type zero struct {
+	form  words.Form
+	pivot *term.Term
+}
+
+// addSample takes in the equations among the next sample's linear facts: those that it has with both signs.
+func (s *span) addSample(rows []words.Form) {
+	sample := len(s.zeros)
+	s.zeros = append(s.zeros, nil)
+	for i, row := range rows {
+		isOpposite := func(other words.Form) bool {
+			return other.Const == -row.Const && slices.EqualFunc(other.Addends, row.Addends,
+				func(x, y words.Addend) bool { return x.Atom == y.Atom && x.Coef == -y.Coef })
+		}
+		if !slices.ContainsFunc(rows[:i], isOpposite) {
+			continue
+		}
+		row = s.normal(sample, row)
+		at := slices.IndexFunc(row.Addends, func(a words.Addend) bool {
+			return max(a.Coef, -a.Coef) == 1 && a.Atom.Op != term.OpLength
+		})
+		if at >= 0 {
+			s.zeros[sample] = append(s.zeros[sample], zero{row, row.Addends[at].Atom})
+		}
+	}
+}
+
+// normal gives a form without the pivots of a sample's zeros.
+func (s *span) normal(sample int, form words.Form) words.Form {
+	if sample >= len(s.zeros) {
+		return form
+	}
+	for _, z := range s.zeros[sample] {
+		if rest, ok := form.Plus(z.form, -form.Coef(z.pivot)*z.form.Coef(z.pivot)); ok {
+			form = rest
+		}
+	}
+	return form
+}
+
 // reduce takes from a quantity what the members explain. The pivot is -1 if nothing is left.
 func (s *span) reduce(forms []words.Form) reduced {
 	if s.places == nil {
@@ -52,6 +96,7 @@ func (s *span) reduce(forms []words.Form) reduced {
 		r.vector[s.places[at]] = float64(value)
 	}
 	for i, form := range forms {
+		form = s.normal(i, form)
 		put(coordinate{i, nil}, form.Const)
 		for _, addend := range form.Addends {
 			put(coordinate{i, addend.Atom}, addend.Coef)
@@ -100,6 +145,7 @@ func (s *span) express(forms []words.Form) ([]int64, bool) {
 	for i, form := range forms {
 		sum, ok := s.combine(coefs, i)
 		rest, fits := form.Plus(sum, -1)
+		rest = s.normal(i, rest)
 		if !ok || !fits || rest.Const != 0 || len(rest.Addends) > 0 {
 			return nil, false
 		}

@@ -43,6 +43,8 @@ type position struct {
 	rushing    bool
 	// turns counts all back edges. catchUps counts those of a follower whose leader stood in a loop.
 	turns, catchUps int
+	// putOff says that the leader has gone past a cut, to settle where the follower reads next.
+	putOff bool
 }
 
 // leaves decides what happens where a tree ends. The search and the hunt differ in this alone.
@@ -125,8 +127,13 @@ func (s *stepper) run(p position) {
 		s.runAlone(p, leader, exits)
 	case p.depth > maxTreeDepth, followerLoops:
 		s.cut(p)
+	case s.awaitsTest(p):
+		p.led, p.putOff, p.laps = true, true, 0
+		s.step(p, leader)
 	case s.mayFollow(p):
 		s.step(p, follower)
+	case p.putOff && s.shapeAt(p.at, leader).cyclic:
+		s.cut(p)
 	case p.led && s.isCutPoint(p, leader) && !s.unrolls(p, leader), s.hasJustMet(p):
 		s.cut(p)
 	default:
@@ -211,6 +218,7 @@ func (s *stepper) step(p position, side claim.Side) {
 		}
 		return false
 	})
+	truths := s.relateQuotients(p, side, stores)
 	s.machine.Swap(stores)
 	s.moves = append(s.moves, [...]cert.Move{cert.StepLeft, cert.StepRight}[side])
 	s.countStep(&p, side, hadChoice)
@@ -221,6 +229,12 @@ func (s *stepper) step(p position, side claim.Side) {
 		}
 		next := p
 		next.facts = branches.Facts[i]
+		for _, truth := range truths {
+			next.facts = next.facts.Assume(truth)
+		}
+		if p.putOff && side == s.strategy.leader {
+			next.facts = s.resolve(next.facts)
+		}
 		s.takeEdge(&next, side, edge.To)
 		s.run(next)
 	}

@@ -46,7 +46,7 @@ func (g *generaliser) translate(t *term.Term, index int, why purpose) *term.Term
 		g.holders[index] = map[*term.Term][]holder{}
 		for reg := range g.live(s.at) {
 			for run := range segments(s.registers[reg]) {
-				if !run.atom.IsConst() {
+				if !run.atom.IsConst() && !slices.Contains(s.copies, reg) {
 					g.holders[index][run.atom] = append(g.holders[index][run.atom], holder{reg, run})
 				}
 			}

@@ -95,7 +95,7 @@ func (e *editor) want(t *term.Term, at int, value, mask uint64) bool {
 	case term.OpSum:
 		return slices.ContainsFunc(e.order(len(args)), func(i int) bool {
 			return e.wantMultiple(t.Args[i], at, args[i], t.Coefs[i], target-now, t.Width)
-		})
+		}) || e.wantDigits(t, at, args, target-now)
 	case term.OpMul:
 		return slices.ContainsFunc(e.order(len(args)), func(i int) bool {
 			return e.wantMultiple(t.Args[i], at, args[i], args[1-i], target-now, t.Width)
@@ -209,6 +209,30 @@ func (e *editor) wantMultiple(operand *term.Term, at int, now, factor, delta uin
 	mask := term.Mask(width - zeros)
 	value := (now + delta>>zeros*inverse(factor>>zeros)) & mask
 	return value <= term.Mask(operand.Width) && e.want(operand, at, value, mask)
+}
+
+// wantDigits changes a sum by delta through several operands, each of which takes as many bits as it has, the
+// lowest first. A checksum over bytes needs two.
+func (e *editor) wantDigits(sum *term.Term, at int, args []uint64, delta uint64) bool {
+	order := e.order(len(args))
+	for delta &= term.Mask(sum.Width); delta != 0; delta &= term.Mask(sum.Width) {
+		place := bits.TrailingZeros64(delta)
+		next := slices.IndexFunc(order, func(i int) bool {
+			low := bits.TrailingZeros64(sum.Coefs[i])
+			return sum.Coefs[i] == 1<<low && low <= place && place < low+sum.Args[i].Width
+		})
+		if next < 0 {
+			return false
+		}
+		i := order[next]
+		order = slices.Delete(order, next, next+1)
+		value := (args[i] + delta/sum.Coefs[i]) & term.Mask(sum.Args[i].Width)
+		if !e.set(sum.Args[i], at, value) {
+			return false
+		}
+		delta -= (value - args[i]) * sum.Coefs[i]
+	}
+	return true
 }
 
 // inverse undoes the multiplication by an odd number. Each step of Newton's doubles the bits that are right.
