@@ -35,7 +35,7 @@ func difftestCommand(c *console) *cobra.Command {
 		shard, reproduce string
 	)
 	cmd := &cobra.Command{
-		Use:   "difftest --phase real|random|exhaustive [SPEC.p4|CAPTURE|INSTANCE.json]...",
+		Use:   "difftest --phase real|random|exhaustive|pairs [SPEC.p4|CAPTURE|INSTANCE.json]...",
 		Short: "Test parsegate against itself and the kernel",
 		Long: `Test parsegate against itself and the kernel. Each parser runs in the interpreter, as an automaton, as a
 lifted object and in the kernel, and each answer of the checker is held against an oracle. Packets go
@@ -82,15 +82,16 @@ A disagreement is shrunk, written to a directory, and makes the exit status 1.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar((*string)(&options.Phase), "phase", "", "where cases come from: `real|random|exhaustive`")
+	flags.StringVar((*string)(&options.Phase), "phase", "", "where cases come from: `real|random|exhaustive|pairs`")
 	flags.Uint64Var(&options.Seed, "seed", 1, "draw the cases from seed `N`")
 	flags.Uint64Var(&options.Cases, "cases", 0,
-		fmt.Sprintf("run `N` cases, over all shards (default %d if random, else all)", difftest.DefaultCases))
+		fmt.Sprintf("run `N` cases, over all shards (default %d if random, %d if pairs, else all)",
+			difftest.DefaultCases, difftest.DefaultPairs))
 	flags.StringVar(&shard, "shard", "0/1", "run only part `I/N`, counting from 0")
 	flags.StringSliceVar(&options.Families, "family", nil,
 		"run only the cases of `NAME`: specs, bytecode, effects, changes, rewrites or pushdown")
 	flags.IntVar(&options.Size, "states", difftest.DefaultSize,
-		"in the exhaustive phase, parsers have up to `N` states")
+		"in the exhaustive and pairs phases, parsers have up to `N` states")
 	flags.StringVarP(&options.Dir, "output", "o", "difftest-findings", "write findings below `DIR`")
 	flags.StringVar(&reproduce, "reproduce", "", "run the finding in `DIR` again")
 	flags.IntVar(&options.Keep, "keep", difftest.DefaultKeep, "shrink and write `N` findings of each kind")
@@ -216,6 +217,10 @@ func printDifftest(c *console, s *difftest.Summary, options difftest.Options) {
 	}
 	for _, kind := range slices.Sorted(maps.Keys(s.Kinds)) {
 		c.printf("  %9d %s\n", s.Kinds[kind], kind)
+	}
+	if mix := s.Pairs; mix != nil {
+		c.printf("agreed on %d distinct pairs: %d of parsers (%d with loops), %d of programs with effects (%d with loops)\n",
+			mix.Distinct, mix.Parsers, mix.ParserLoops, mix.Programs, mix.ProgramLoops)
 	}
 	if len(s.Work) > 0 {
 		c.printf("compared: %s\n", tally(s.Work))

@@ -88,6 +88,7 @@ var flagOf = map[option.Name]string{
 
 	option.Phase:       "--phase",
 	option.Families:    "--family",
+	option.Cases:       "--cases",
 	option.States:      "--states",
 	option.Shard:       "--shard",
 	option.NoKernel:    "--no-kernel",

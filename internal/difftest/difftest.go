@@ -28,6 +28,7 @@ const (
 	Real       Phase = "real"
 	Random     Phase = "random"
 	Exhaustive Phase = "exhaustive"
+	Pairs      Phase = "pairs"
 )
 
 // Defaults of Options.
@@ -41,14 +42,14 @@ const (
 type Options struct {
 	Phase Phase
 	Seed  uint64
-	// Cases counts those of all shards together. The default is DefaultCases in the random phase, and
-	// all in the others.
+	// Cases counts those of all shards together. The default is DefaultCases in the random phase,
+	// DefaultPairs in the pairs phase, and all in the others.
 	Cases uint64
 	// This run takes the cases whose number leaves Shard when divided by Shards.
 	Shard, Shards uint64
 	// Families narrows the phase to those with these names.
 	Families []string
-	// Size bounds the cases of the exhaustive phase.
+	// Size bounds the cases of the exhaustive phase, and the parsers of the pairs phase.
 	Size int
 	// Specs, Captures and the files of pushdown Instances are the inputs of the real phase.
 	Specs     []*parsegate.Parser
@@ -100,6 +101,8 @@ type Summary struct {
 	// Work counts what was compared.
 	Work     map[string]int64 `json:"work"`
 	Findings []Finding        `json:"findings"`
+	// Pairs is set in the pairs phase.
+	Pairs *Mix `json:"pairs,omitempty"`
 }
 
 type runner struct {
@@ -140,6 +143,9 @@ func runPlan(ctx context.Context, p plan, options Options) (*Summary, error) {
 		Kinds:    map[string]uint64{},
 		Work:     map[string]int64{},
 		Findings: []Finding{},
+	}
+	if options.Phase == Pairs {
+		r.summary.Pairs = &Mix{seen: map[[2]uint64]bool{}}
 	}
 	if p.count > r.Shard {
 		r.total = (p.count-r.Shard-1)/r.Shards + 1
@@ -204,6 +210,9 @@ func (r *runner) record(family string, outcome trial.Outcome, lab *trial.Lab) (k
 		r.Progress(s.Counts, r.total)
 	}
 	if outcome.Verdict == trial.Agreed {
+		if s.Pairs != nil && outcome.Pair != nil {
+			s.Pairs.add(outcome.Pair)
+		}
 		return false
 	}
 	s.Kinds[outcome.Kind]++

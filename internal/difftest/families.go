@@ -38,6 +38,8 @@ func (p Phase) has(f trial.Family) bool {
 		return f.Random != nil
 	case Exhaustive:
 		return f.Exhaustive != nil
+	case Pairs:
+		return f.Pairs != nil
 	case Real:
 		return f.Name == specs.RealFamily.Name || f.Name == pushdowns.Family.Name
 	}
@@ -56,7 +58,7 @@ func chooseFamilies(phase Phase, names []string) (chosen []trial.Family, err err
 		}
 	}
 	if offered == nil {
-		return nil, fmt.Errorf("%s: want real, random or exhaustive", option.Phase.With(string(phase)))
+		return nil, fmt.Errorf("%s: want real, random, exhaustive or pairs", option.Phase.With(string(phase)))
 	}
 	for _, name := range names {
 		if !slices.Contains(offered, name) {

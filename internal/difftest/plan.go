@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math/big"
-	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -37,6 +35,8 @@ func newPlan(o Options) (plan, error) {
 		return randomPlan(families, o), nil
 	case o.Size < 0 || o.Size > trial.MaxSize:
 		return plan{}, fmt.Errorf("%s: want 1 to %d", option.States.With(strconv.Itoa(o.Size)), trial.MaxSize)
+	case o.Phase == Pairs:
+		return pairsPlan(families, o)
 	}
 	return exhaustivePlan(families, o), nil
 }
@@ -101,7 +101,7 @@ func exhaustivePlan(families []trial.Family, o Options) plan {
 		if left := uint64(len(families) - i); o.Cases > 0 {
 			// What a small family cannot take goes to those after it.
 			taken = min(count, (o.Cases-total)/left)
-			place = scatter(count, o.Seed)
+			place = trial.Scatter(count, o.Seed)
 		}
 		total += taken
 		parts = append(parts, plan{taken, func(number uint64) (string, func() trial.Case) {
@@ -115,19 +115,4 @@ func exhaustivePlan(families []trial.Family, o Options) plan {
 		}
 		return parts[part].at(number)
 	}}
-}
-
-// scatter is a seeded permutation of the numbers below count: steps of a length coprime to it.
-func scatter(count, seed uint64) func(uint64) uint64 {
-	random := rand.New(rand.NewPCG(seed, count))
-	first, step := random.Uint64N(count), random.Uint64N(count)
-	for new(big.Int).GCD(nil, nil, new(big.Int).SetUint64(step), new(big.Int).SetUint64(count)).Uint64() != 1 {
-		step++
-	}
-	return func(number uint64) uint64 {
-		// (first + number*step) mod count, in 128 bits.
-		high, low := bits.Mul64(number, step)
-		low, carry := bits.Add64(low, first, 0)
-		return bits.Rem64(high+carry, low, count)
-	}
 }

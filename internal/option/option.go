@@ -104,6 +104,7 @@ const (
 const (
 	Phase       Name = "difftest.Options.Phase"
 	Families    Name = "difftest.Options.Families"
+	Cases       Name = "difftest.Options.Cases"
 	States      Name = "difftest.Options.Size"
 	Shard       Name = "difftest.Options.Shard"
 	NoKernel    Name = "difftest.Options.NoKernel"

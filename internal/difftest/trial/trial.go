@@ -12,7 +12,7 @@ import (
 	"github.com/parsegate/parsegate/internal/difftest/shrink"
 )
 
-// Family is a source of cases. It has Random, Exhaustive or both.
+// Family is a source of cases. It has at least one of Random, Exhaustive and Pairs.
 type Family struct {
 	Name string
 	// Random makes a case that depends only on what it draws. Weight is the family's share of the
@@ -22,6 +22,10 @@ type Family struct {
 	// Exhaustive numbers all cases up to a size from 1 to MaxSize. At size 2 they should take
 	// minutes, not hours. at must be safe for concurrent use.
 	Exhaustive func(size int) (count uint64, at func(index uint64) Case)
+	// Pairs is like Exhaustive, for pairs that take a millisecond or a few. They come in a seeded order.
+	// PairShare is the family's share of their phase.
+	Pairs     func(size int, seed uint64) (count uint64, at func(index uint64) Case)
+	PairShare uint64
 	// Decode reads back the JSON of a case. DecodeAs suits most.
 	Decode func(data []byte) (Case, error)
 }
@@ -69,6 +73,16 @@ type Outcome struct {
 	Detail string
 	// Pinned, if set, is the case with only the packet that showed the outcome. It is shrunk last.
 	Pinned Case
+	// Pair is set by the cases of the pairs phase.
+	Pair *Pair
+}
+
+// Pair describes two sides that were compared.
+type Pair struct {
+	// Sides are equal for equal parsers or programs.
+	Sides [2]uint64
+	// Loops says that a side has a loop, and Programs that the sides are programs with effects.
+	Loops, Programs bool
 }
 
 // Disagree is an outcome that shows a fault.

@@ -21,7 +21,10 @@ var (
 	// EffectsFamily runs XDP and TC programs that change packets, maps and more, lifted and in the kernel.
 	EffectsFamily = trial.Family{Name: "effects", Weight: 8, Random: randomEffects, Decode: trial.DecodeAs[Effects]}
 	// ChangesFamily checks such a program against a copy that is rearranged or has a slip.
-	ChangesFamily = trial.Family{Name: "changes", Weight: 2, Random: randomChange, Decode: trial.DecodeAs[Effects]}
+	ChangesFamily = trial.Family{
+		Name: "changes", Weight: 2, Random: randomChange, Pairs: pairsOfKin, PairShare: 1,
+		Decode: trial.DecodeAs[Effects],
+	}
 )
 
 // Effects are one program with effects, or two to compare.
@@ -56,17 +59,25 @@ func (c *Effects) Check(ctx context.Context, lab *trial.Lab) trial.Outcome {
 		return trial.Skip("random bytecode needs the kernel")
 	}
 	var sides []*played
-	var parsers []*parsegate.Parser
-	for i, program := range c.Sides {
+	for _, program := range c.Sides {
 		side, outcome := c.play(lab, program)
 		if outcome.Verdict != trial.Agreed || len(c.Sides) == 1 {
 			return outcome
 		}
+		sides = append(sides, side)
+	}
+	return c.judge(ctx, lab, sides)
+}
+
+// judge holds the checker's answer against what the sides did in the kernel.
+func (c *Effects) judge(ctx context.Context, lab *trial.Lab, sides []*played) trial.Outcome {
+	var parsers []*parsegate.Parser
+	for i, side := range sides {
 		parser, err := parsegate.LoadBytes(sideNames[i]+".o", side.file, parsegate.LoadOptions{})
 		if err != nil {
 			return executors.Refusal("the object reader", err)
 		}
-		sides, parsers = append(sides, side), append(parsers, parser)
+		parsers = append(parsers, parser)
 	}
 	result, outcome := executors.Judge(ctx, lab, parsers[0], parsers[1], parsegate.ClaimOptions{}, c.oracle(sides))
 	if result != nil && slices.Contains(result.Replays, [2]string{confirm.InKernel, confirm.InKernel}) {

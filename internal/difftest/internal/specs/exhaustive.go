@@ -69,6 +69,27 @@ func (t tinyPair) general(level model.Level, packets ...[]byte) *Pair {
 		World: model.World{Reading: model.Zero}, Level: level, Packets: packets, Seed: 1, Mutated: true}
 }
 
+func (t tinyPair) load() (parsers [2]*parsegate.Parser, err error) {
+	for side, index := range t.sides {
+		parsers[side], err = t.space.load(index)
+		if err != nil {
+			break
+		}
+	}
+	return parsers, err
+}
+
+// drawLine gives the coarsest level at which two parsers differ, and a packet that shows it. If there is none,
+// the level is beyond the finest.
+func drawLine(left, right tiny) (line model.Level, differing []byte) {
+	for line = model.Verdict; line <= model.Errors; line++ {
+		if packet, found := distinguish(left, right, line, make([]byte, 0, tinyLength)); found {
+			return line, packet
+		}
+	}
+	return line, nil
+}
+
 // Check asks the checker on both sides of the line: at the finest level at which enumeration finds
 // the parsers equal, and at the next.
 func (t tinyPair) Check(ctx context.Context, lab *trial.Lab) trial.Outcome {
@@ -76,22 +97,11 @@ func (t tinyPair) Check(ctx context.Context, lab *trial.Lab) trial.Outcome {
 		return t.checkAlone(ctx, lab)
 	}
 	left, right := t.space.all[t.sides[0]], t.space.all[t.sides[1]]
-	var parsers [2]*parsegate.Parser
-	for side, index := range t.sides {
-		var err error
-		parsers[side], err = t.space.load(index)
-		if err != nil {
-			return executors.Refusal("the front end", err)
-		}
+	parsers, err := t.load()
+	if err != nil {
+		return executors.Refusal("the front end", err)
 	}
-	var differing []byte
-	line, found := model.Verdict, false
-	for ; line <= model.Errors; line++ {
-		differing, found = distinguish(left, right, line, make([]byte, 0, tinyLength))
-		if found {
-			break
-		}
-	}
+	line, differing := drawLine(left, right)
 	for level := max(line-1, model.Verdict); level <= min(line, model.Errors); level++ {
 		_, outcome := executors.Judge(ctx, lab, parsers[0], parsers[1], claimAt(level), executors.Oracle{
 			Refute: func() ([]byte, string) {

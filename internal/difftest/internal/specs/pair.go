@@ -20,7 +20,8 @@ import (
 
 // Family compares pairs of generated specs.
 var Family = trial.Family{
-	Name: "specs", Weight: 50, Random: randomPair, Exhaustive: tinyPairs, Decode: trial.DecodeAs[Pair],
+	Name: "specs", Weight: 50, Random: randomPair, Exhaustive: tinyPairs, Pairs: quickPairs, PairShare: 24,
+	Decode: trial.DecodeAs[Pair],
 }
 
 // Pair is two specs and a claim about them. It does not say whether the claim is true: the model

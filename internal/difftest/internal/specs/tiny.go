@@ -68,6 +68,15 @@ func (t tiny) connected() bool {
 	return len(reached) == len(t)
 }
 
+// loops reports whether some path has more states than the parser.
+func (t tiny) loops() bool {
+	var goesOn func(state, steps int) bool
+	goesOn = func(state, steps int) bool {
+		return state >= 0 && (steps == 0 || goesOn(t[state].then, steps-1) || goesOn(t[state].otherwise, steps-1))
+	}
+	return goesOn(0, len(t))
+}
+
 // tinyResult can be compared with ==. Only an accept has more than its first two fields.
 type tinyResult struct {
 	accepted, tooShort bool
