@@ -10,6 +10,7 @@ import (
 	"github.com/parsegate/parsegate/equiv/cert"
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/ir"
+	"github.com/parsegate/parsegate/equiv/ir/source"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/smt/words"
 )
@@ -287,7 +288,7 @@ func (p *problem) describe(at pair) string {
 func (p *problem) describeNode(side claim.Side, id ir.NodeID) string {
 	node := &p.claim.Nodes[side][id]
 	if node.Pos.Line == 0 {
-		return node.Label + " of " + p.claim.Automata[side].Name
+		return source.StateName(node.Label) + " of " + p.claim.Automata[side].Name
 	}
-	return node.Label + " (" + node.Pos.String() + ")"
+	return source.StateName(node.Label) + " (" + node.Pos.String() + ")"
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/parsegate/parsegate/equiv/ir"
+	"github.com/parsegate/parsegate/equiv/ir/source"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/internal/smt"
@@ -148,7 +149,7 @@ func (l *lowering) loopError(round []*trail) error {
 	for _, step := range round {
 		if n := l.nodes[step.at]; n.opensState {
 			opened = append(opened, n)
-			states = append(states, n.Label)
+			states = append(states, source.StateName(n.Label))
 		}
 	}
 	return l.program.Explain(diag.Errorf(opened[0].Pos, "this loop can go round forever, consuming nothing: %s > %s",

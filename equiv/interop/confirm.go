@@ -13,6 +13,7 @@ import (
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/claim/chain"
 	"github.com/parsegate/parsegate/equiv/ir"
+	"github.com/parsegate/parsegate/equiv/ir/source"
 	"github.com/parsegate/parsegate/internal/confirm"
 	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/internal/option"
@@ -82,7 +83,7 @@ type stage struct{ *chain.Stage }
 
 func (s stage) sourceLine(place chain.Place) SourceLine {
 	text := strings.Join(strings.Fields(s.textAt(place.Pos)), " ")
-	return SourceLine{Pos: place.Pos, Label: place.Label, Text: text, Otherwise: place.Otherwise}
+	return SourceLine{Pos: place.Pos, Label: source.StateName(place.Label), Text: text, Otherwise: place.Otherwise}
 }
 
 func (s stage) textAt(pos diag.Pos) string {
@@ -183,7 +184,7 @@ func (s stage) otherNeeds(run partRun, states []string) (needs []string) {
 	}
 	for _, choice := range run.choices {
 		havoc := s.Automaton.Havocs[choice.Site]
-		needs = append(needs, fmt.Sprintf("the %s gives %#x (%s)", havoc.What, choice.Value, havoc.Pos))
+		needs = append(needs, fmt.Sprintf("the %s gives %#x (%s)", source.StateName(havoc.What), choice.Value, havoc.Pos))
 	}
 	if len(run.unset) > 0 {
 		needs = append(needs, "emitted without being set: "+strings.Join(run.unset, ", "))

@@ -12,6 +12,7 @@ import (
 	"github.com/parsegate/parsegate/equiv/internal/situation"
 	"github.com/parsegate/parsegate/equiv/internal/symbolic"
 	"github.com/parsegate/parsegate/equiv/ir"
+	"github.com/parsegate/parsegate/equiv/ir/source"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/smt"
 	"github.com/parsegate/parsegate/internal/smt/words"
@@ -133,7 +134,7 @@ func (w *walker) visit(id ir.NodeID, facts *words.Facts) {
 	switch {
 	case w.stopped != nil:
 	case node.Exit == nil && (w.forks[id] >= w.turns || len(w.path) > maxDepth):
-		w.skipped = fmt.Errorf("the loop through %s (%s) was not followed to its end", node.Label, node.Pos)
+		w.skipped = fmt.Errorf("the loop through %s (%s) was not followed to its end", source.StateName(node.Label), node.Pos)
 	case node.Exit == nil:
 		w.step(id, facts)
 	case node.Exit.Verdict == ir.Accept:

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/parsegate/parsegate/equiv/ir"
+	"github.com/parsegate/parsegate/equiv/ir/source"
 	"github.com/parsegate/parsegate/internal/diag"
 )
 
@@ -73,6 +74,9 @@ func Of(a *ir.Automaton) *Graph {
 		for _, field := range node.Fields {
 			addOnce(&g.Vertices[vertices[key]].Headers, field.Header)
 		}
+	}
+	for i := range g.Vertices {
+		g.Vertices[i].Label = source.StateName(g.Vertices[i].Label)
 	}
 	for id, node := range a.Nodes {
 		for _, edge := range node.Edges {

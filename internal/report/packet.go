@@ -49,6 +49,11 @@ func (s scene) fields() []Field {
 			spans = append(spans, run.Spans...)
 		}
 	}
+	// The usual protocols name what no spec has read, if the frame is plainly Ethernet.
+	usual := dissect.Fields(packet)
+	if !s.isEthernet(spans) {
+		usual = nil
+	}
 	fields := []Field{}
 	named := make([]bool, 8*len(packet))
 	for _, span := range spans {
@@ -63,8 +68,21 @@ func (s scene) fields() []Field {
 			named[bit] = true
 		}
 	}
+	for _, f := range usual {
+		if !slices.Contains(named[f.Offset:f.Offset+f.Width], true) {
+			fields = append(fields, Field{f.Path, f.Header, f.Offset, f.Width, f.Value})
+		}
+	}
 	slices.SortFunc(fields, func(a, b Field) int { return cmp.Compare(a.Offset, b.Offset) })
 	return fields
+}
+
+// isEthernet reports whether a side is given frames, or a spec reads two bytes where Ethernet has its type.
+func (s scene) isEthernet(spans []ir.Span) bool {
+	const typeAt, typeWidth = 96, 16
+	isType := func(span ir.Span) bool { return span.Offset == typeAt && span.Width == typeWidth }
+	isFramed := s.automata[claim.Left].Traits.Framed || s.automata[claim.Right].Traits.Framed
+	return isFramed || slices.ContainsFunc(spans, isType)
 }
 
 // dissected names the fields of a packet by the usual protocols, for want of a spec.

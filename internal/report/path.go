@@ -7,6 +7,7 @@ import (
 	"github.com/parsegate/parsegate/equiv"
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/ir"
+	"github.com/parsegate/parsegate/equiv/ir/source"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/internal/graph"
@@ -38,6 +39,8 @@ type Hop struct {
 	// Marked singles out the hop that the witness's Parting speaks of.
 	Marked bool `json:"marked,omitempty"`
 
+	// copy tells the parts of a state apart, and the copies of a sub-parser.
+	copy string
 	// lastStep indexes the run's steps, and spans are those extracted in the visit.
 	lastStep int
 	spans    []ir.Span
@@ -62,7 +65,7 @@ func (s scene) path(side claim.Side) Path {
 			continue
 		}
 		pos := node.Edges[step.Edge].Pos
-		hop := Hop{Label: node.Label, Pos: pos, Source: g.Lines.At(pos)}
+		hop := Hop{Label: source.StateName(node.Label), copy: node.Label, Pos: pos, Source: g.Lines.At(pos)}
 		hop.lastStep, hop.spans, hop.before = i, spans[:extracted], cursors[first]
 		spans, extracted, first = spans[extracted:], 0, i+1
 		last := len(path.Hops) - 1

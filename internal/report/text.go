@@ -202,10 +202,12 @@ func (p *printer) route(path *Path) string {
 	var states []string
 	marked := -1
 	for i := 0; i < len(path.Hops); {
-		hop, repeats := path.Hops[i], 1
-		for i+repeats < len(path.Hops) && path.Hops[i+repeats].Label == hop.Label {
-			hop.Marked = hop.Marked || path.Hops[i+repeats].Marked
-			repeats++
+		hop, repeats := path.Hops[i], 0
+		for ; i < len(path.Hops) && path.Hops[i].Label == hop.Label; i++ {
+			hop.Marked = hop.Marked || path.Hops[i].Marked
+			if path.Hops[i].copy == hop.copy {
+				repeats++
+			}
 		}
 		state := graph.Printable(hop.Label)
 		if repeats > 1 {
@@ -214,7 +216,7 @@ func (p *printer) route(path *Path) string {
 		if hop.Marked {
 			state, marked = p.paint(state, color.Bold, color.FgYellow), len(states)
 		}
-		states, i = append(states, state), i+repeats
+		states = append(states, state)
 	}
 	return strings.Join(append(elide(states, marked), ending), " > ")
 }

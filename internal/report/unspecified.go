@@ -6,6 +6,7 @@ import (
 
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/ir"
+	"github.com/parsegate/parsegate/equiv/ir/source"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/internal/graph"
@@ -50,7 +51,8 @@ func (s scene) reads() (reads []Read) {
 			if value == 0 && (i >= maxReadsTried || s.observe(side, runner, world) == usual) {
 				continue
 			}
-			read := Read{side.String(), a.Havocs[v.site].Pos, a.Havocs[v.site].What, fmt.Sprintf("%#x", value)}
+			havoc := a.Havocs[v.site]
+			read := Read{side.String(), havoc.Pos, source.StateName(havoc.What), fmt.Sprintf("%#x", value)}
 			if !slices.Contains(reads, read) {
 				reads = append(reads, read)
 			}

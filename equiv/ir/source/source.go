@@ -3,8 +3,15 @@ package source
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 )
+
+// copyMarks are what the front end puts behind the name of a further copy of a state or a variable.
+var copyMarks = regexp.MustCompile(`\$[0-9]+`)
+
+// StateName gives a state, or some words about one, with the name that the source has for it.
+func StateName(label string) string { return copyMarks.ReplaceAllString(label, "") }
 
 // Pos is a place in a source file. Line and Column count from 1; zero means unknown.
 type Pos struct {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/parsegate/parsegate/equiv/ir/source"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/internal/option"
@@ -56,12 +57,12 @@ func (p *Program) BoundLoops() error {
 			*loop = Loop{Regions: loop.Regions, Turns: 1, Driven: true}
 		case loop.Turns == 0:
 			return diag.Limitf(r.Body.Pos, "the kernel needs a bound on the loop through %s, "+
-				"but no counter or offset moves the same way on every turn", r.Label)
+				"but no counter or offset moves the same way on every turn", source.StateName(r.Label))
 		case loop.Turns*loop.size() > maxLoopWalk || loop.setAside() > maxSetAside:
 			return diag.Limitf(r.Body.Pos,
 				"the loop through %s can turn %d times, more than the verifier of Linux 6.1 can follow; "+
 					"lower %s, or bound the loop with a header stack or a counter",
-				r.Label, loop.Turns, option.BuildMaxFrame)
+				source.StateName(r.Label), loop.Turns, option.BuildMaxFrame)
 		}
 	}
 	return nil
