@@ -151,7 +151,7 @@ func workersFor(file *object.Object) int {
 // Missed counts the skipped packets that a device could give to the program. The others, such as
 // netlink messages, have no Ethernet frame to compare.
 func (r *ReplayResult) Missed() int {
-	return r.Skipped[skippedLong] + r.Skipped[capture.SkippedSection]
+	return r.Skipped[skippedLong] + r.Skipped[skippedCutIP] + r.Skipped[capture.SkippedSection]
 }
 
 func (r *ReplayResult) add(tally *ReplayResult) {
@@ -223,25 +223,39 @@ func (r *ReplayResult) fill(c *chunk, reader *capture.Reader) error {
 	c.frames, c.numbers, c.storage = c.frames[:0], c.numbers[:0], c.storage[:0]
 	for len(c.frames) < chunkFrames && len(c.storage)+xdp.MaxTestFrame <= chunkBytes {
 		packet, err := reader.Next()
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case len(packet.Data) < xdp.MinFrame:
-			r.Skipped[skippedShort]++
-			continue
-		case len(packet.Data) > xdp.MaxTestFrame:
-			r.Skipped[skippedLong]++
+		}
+		if r.skips(packet.Data) {
 			continue
 		}
-		if packet.Truncated {
-			r.Truncated++
-		}
-		if packet.Synthetic {
-			r.Synthetic++
-		}
+		r.count(packet)
 		start := len(c.storage)
 		c.storage = append(c.storage, packet.Data...)
 		c.frames, c.numbers = append(c.frames, c.storage[start:]), append(c.numbers, packet.Number)
 	}
 	return nil
+}
+
+// skips counts a frame that no test run takes.
+func (r *ReplayResult) skips(frame []byte) bool {
+	switch {
+	case len(frame) < xdp.MinFrame:
+		r.Skipped[skippedShort]++
+	case len(frame) > xdp.MaxTestFrame:
+		r.Skipped[skippedLong]++
+	default:
+		return false
+	}
+	return true
+}
+
+// count notes how a packet that is compared was captured.
+func (r *ReplayResult) count(packet capture.Packet) {
+	if packet.Truncated {
+		r.Truncated++
+	}
+	if packet.Synthetic {
+		r.Synthetic++
+	}
 }

@@ -23,12 +23,17 @@ const (
 	// TailCall calls the unchanged parser after copying each frame. It loads everywhere, but costs
 	// more than most parsers, so small differences are lost.
 	TailCall Method = "tail-call driver"
+	// SingleRuns gives each frame a test run of its own. It takes any XDP or TC program, whatever that changes,
+	// but each run reads the clock twice and starts with cold caches.
+	SingleRuns Method = "single test runs"
 )
 
 // TimeOptions say how to time. The zero value is the full measurement.
 type TimeOptions struct {
 	// Method, if empty, is SplicedLoop where that works and else TailCall.
 	Method Method
+	// MayRemember says that a verdict may depend on earlier frames. SingleRuns is then the last resort.
+	MayRemember bool
 	// Loads is how many copies of each parser are timed, since placement in memory alone moves a
 	// result by a fifth. The default is 7.
 	Loads int
@@ -38,6 +43,13 @@ type TimeOptions struct {
 	Programs []string
 	// Entries are put in the maps of these names, in each object that has one.
 	Entries map[string][]ebpf.MapKV
+}
+
+func (o TimeOptions) program(object int) string {
+	if object < len(o.Programs) {
+		return o.Programs[object]
+	}
+	return ""
 }
 
 // Timing is a parser's time in nanoseconds a packet, beyond that of a parser that does nothing.
@@ -69,13 +81,12 @@ func Time(objects [][]byte, frames [][]byte, options TimeOptions) (*Timings, err
 	}
 	options.Loads, options.Rounds = cmp.Or(max(options.Loads, 0), 7), cmp.Or(max(options.Rounds, 0), 41)
 	frames = sample(frames)
+	if options.Method == SingleRuns {
+		return timeSingly(objects, frames, options)
+	}
 	var subjects []subject
 	for i, object := range objects {
-		load := xdp.Options{Rewrite: options.fill}
-		if i < len(options.Programs) {
-			load.Program = options.Programs[i]
-		}
-		subject, err := newSubject(object, load, frames)
+		subject, err := newSubject(object, xdp.Options{Program: options.program(i), Rewrite: options.fill}, frames)
 		if err != nil {
 			return nil, err
 		}
@@ -91,6 +102,9 @@ func Time(objects [][]byte, frames [][]byte, options TimeOptions) (*Timings, err
 		return timings, nil
 	}
 	timings, err := measure(TailCall, subjects, frames, options)
+	if err != nil && options.MayRemember {
+		timings, err = timeSingly(objects, frames, options)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -200,21 +214,25 @@ func measure(method Method, subjects []subject, frames [][]byte, options TimeOpt
 	if err != nil {
 		return nil, err
 	}
+	return summarise(method, copies, len(subjects)), nil
+}
 
-	medians := make([][]float64, len(subjects))
+// summarise expects the control and the empty parser as the last two of count subjects.
+func summarise(method Method, copies []*loadedCopy, count int) *Timings {
+	medians := make([][]float64, count)
 	for _, c := range copies {
 		medians[c.subject] = append(medians[c.subject], median(c.samples))
 	}
-	overhead := median(medians[len(subjects)-1])
+	overhead := median(medians[count-1])
 	var timings []Timing
-	for _, m := range medians[:len(subjects)-1] {
+	for _, m := range medians[:count-1] {
 		for i := range m {
 			m[i] -= overhead
 		}
 		timings = append(timings, Timing{Nanoseconds: median(m), Low: slices.Min(m), High: slices.Max(m), Copies: m})
 	}
 	last := len(timings) - 1
-	return &Timings{Method: method, Parsers: timings[:last], Control: timings[last], Overhead: overhead}, nil
+	return &Timings{Method: method, Parsers: timings[:last], Control: timings[last], Overhead: overhead}
 }
 
 // round times every copy once, on the same frames in the same order. The order is fresh, and a

@@ -3,6 +3,7 @@ package equiv
 import (
 	"context"
 
+	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/internal/cover"
 	"github.com/parsegate/parsegate/equiv/ir"
 )
@@ -14,7 +15,16 @@ func Cover(ctx context.Context, spec *ir.Automaton, options CoverOptions) (*Cove
 	return cover.Find(ctx, spec, options)
 }
 
+// CoverProgram is Cover for an object, whose sites are its branches.
+func CoverProgram(ctx context.Context, object *claim.Input, options CoverOptions) (*ProgramCoverage, error) {
+	return cover.FindInProgram(ctx, object, options)
+}
+
 type (
+	// ProgramCoverage is what CoverProgram found: its Packets, shortest first, and its Branches.
+	ProgramCoverage = cover.ProgramCoverage
+	// Branch is one way out of a conditional jump, with its status.
+	Branch = cover.Branch
 	// CoverOptions tune Cover. Seed picks the bytes that no decision depends on.
 	CoverOptions = cover.Options
 	// Coverage is what Cover found: its Packets, shortest first, and the status of all Edges. Its
@@ -45,8 +55,9 @@ const (
 	RejectSite     = cover.Reject
 )
 
-// The limits of Cover: the longest packet, and the most ways to one node that it follows.
+// The limits of Cover: the longest packet, and the most turns of a program's loop and ways to one node.
 const (
 	MaxCoverPacket = cover.MaxPacket
+	MaxCoverTurns  = cover.MaxTurns
 	MaxCoverWays   = cover.MaxWays
 )

@@ -32,9 +32,9 @@ type benchJob struct {
 func benchCommand(c *console) *cobra.Command {
 	var b benchJob
 	cmd := &cobra.Command{
-		Use:   "bench SPEC",
+		Use:   "bench PARSER",
 		Short: "Measure a parser in the kernel or on a link",
-		Long: `Build and prove SPEC, then measure it.
+		Long: `Measure a spec, once it is built and proven, or an XDP or TC object.
 
 By default it is timed in kernel test runs, and no frame reaches a device. With --link, --rate or
 --search, frames go through a veth pair in private namespaces. Other devices are used only if
@@ -125,8 +125,12 @@ func (b *benchJob) open(c *console, path string) (*harness.Session, error) {
 	if err != nil {
 		return nil, err
 	}
+	sides[0].ObjectOptions = b.kernel.load.ObjectOptions
 	spec, err := parsegate.Load(path, sides[0])
 	if err != nil {
+		return nil, err
+	}
+	if err := b.refuseUnused(spec); err != nil {
 		return nil, err
 	}
 	if err := c.protect(spec); err != nil {
@@ -134,6 +138,23 @@ func (b *benchJob) open(c *console, path string) (*harness.Session, error) {
 	}
 	b.options.Capture = capture.Options{Stdin: c.in, Progress: c.log}
 	return harness.New(spec, limitedProver{c, b.limit}, b.options)
+}
+
+// refuseUnused refuses the flags that only a spec, or only an object, has a use for.
+func (b *benchJob) refuseUnused(p *parsegate.Parser) error {
+	if !p.IsObject() {
+		if name := firstGiven(b.load.cmd, "program", "accept"); name != "" && len(b.kernel.against) == 0 {
+			return fmt.Errorf("--%s needs --against", name)
+		}
+		return nil
+	}
+	if b.link.wanted {
+		return fmt.Errorf("%s: an object is timed in test runs only, not on a link", p.Name())
+	}
+	if name := firstGiven(b.load.cmd, append([]string{"export", "pair", "set"}, specFlagNames...)...); name != "" {
+		return fmt.Errorf("--%s applies to a P4 spec, and there is none", name)
+	}
+	return nil
 }
 
 func (b *benchJob) print(c *console, report *results.Report) error {

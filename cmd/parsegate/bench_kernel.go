@@ -24,7 +24,7 @@ func (k *kernelFlags) add(cmd *cobra.Command) {
 	flags.StringArrayVar(&k.against, "against", nil,
 		"also time the object `FILE`, once it is proven to do the same job")
 	flags.BoolVar(&k.options.Unproven, "unproven", false, "time it even if it is not")
-	flags.StringVar(&k.load.Program, "program", "", "use its XDP program `NAME`, if it has several")
+	flags.StringVar(&k.load.Program, "program", "", "use an object's program `NAME`, if it has several")
 	flags.StringSliceVar(&k.load.Accept, "accept", nil,
 		"its `ACTIONS` that mean accept, such as pass,tx (default pass)")
 	flags.StringArrayVar(&k.options.Pair, "pair", nil,
@@ -37,7 +37,7 @@ func (k *kernelFlags) check(cmd *cobra.Command, onLink bool) error {
 	if name := firstGiven(cmd, "against", "loads", "rounds"); name != "" && onLink {
 		return fmt.Errorf("--%s is for test runs, and cannot go with a link", name)
 	}
-	if name := firstGiven(cmd, "unproven", "program", "accept", "pair"); name != "" && len(k.against) == 0 {
+	if name := firstGiven(cmd, "unproven", "pair"); name != "" && len(k.against) == 0 {
 		return fmt.Errorf("--%s needs --against", name)
 	}
 	loads, rounds := k.options.Time.Loads, k.options.Time.Rounds

@@ -49,6 +49,14 @@ func (l *loadFlags) addObject(cmd *cobra.Command) {
 		"the array map or global struct `NAME` holds the outputs (default record)")
 }
 
+// addRun adds those flags of an object that a command needs which only runs it.
+func (l *loadFlags) addRun(cmd *cobra.Command) {
+	l.cmd = cmd
+	cmd.Flags().StringArrayVar(&l.programs, "program", nil, "use the program `NAME`, if the object has several")
+	cmd.Flags().StringSliceVar(&l.options.Accept, "accept", nil,
+		"the `ACTIONS` that mean accept, such as pass,tx (default pass)")
+}
+
 // parser loads the only operand of a command.
 func (l *loadFlags) parser(path string) (*parsegate.Parser, error) {
 	sides, err := l.sides(1)

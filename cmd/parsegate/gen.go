@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/parsegate/parsegate"
 	"github.com/parsegate/parsegate/equiv"
 	"github.com/parsegate/parsegate/equiv/ir"
+	"github.com/parsegate/parsegate/equiv/ir/source"
 	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/internal/report"
 )
@@ -21,11 +24,12 @@ func genCommand(c *console) *cobra.Command {
 		output  string
 	)
 	cmd := &cobra.Command{
-		Use:   "gen SPEC -o FILE.pcap",
+		Use:   "gen PARSER -o FILE.pcap",
 		Short: "Write packets that cover a parser, and name what none can reach",
 		Long: `gen writes packets that take every feasible transition, reach every place that can reject, and end
 one byte short of each extraction. It then lists the states and transitions that they miss.
-"unreachable" is proven for packets of every length; "not reached" names the limit that ended the search.`,
+"unreachable" is proven for packets of every length; "not reached" names the limit that ended the search.
+For an object, the packets take its branches as it is just after loading, and the list names its dead code.`,
 		Example: "  parsegate gen edge.p4 -o edge.pcap\n  parsegate replay edge.p4 edge.pcap",
 		Args:    operands(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -42,39 +46,58 @@ one byte short of each extraction. It then lists the states and transitions that
 			if err := spec.Input().NeedSpecOrObject(); err != nil {
 				return err
 			}
-			if spec.IsObject() {
-				return fmt.Errorf("%s: this is an object; gen needs a P4 spec", args[0])
-			}
 			if err := c.protect(spec); err != nil {
 				return err
 			}
-			coverage, err := within(c, bounds, func(ctx context.Context, _ progress) (*equiv.Coverage, error) {
-				a, err := spec.Automaton()
-				if err != nil {
-					return nil, err
-				}
-				return equiv.Cover(ctx, a, options)
+			found, err := within(c, bounds, func(ctx context.Context, _ progress) (covered, error) {
+				return cover(ctx, spec, output, options)
 			})
 			if err != nil {
 				return err
 			}
-			frames := make([][]byte, len(coverage.Packets))
-			for i, packet := range coverage.Packets {
+			frames := make([][]byte, len(found.packets))
+			for i, packet := range found.packets {
 				frames[i] = packet.Data
 			}
 			c.addCapture(output, frames...)
 			if err := c.files.Commit(); err != nil {
 				return err
 			}
-			summariseCoverage(output, coverage.Packets, coverage.Sites(spec.Program())).print(c)
+			found.print(c)
 			return nil
 		},
 	}
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write the packets to `FILE.pcap`")
 	cmd.Flags().Uint64Var(&options.Seed, "seed", 0, "pick the bytes that no decision depends on from seed `N`")
 	load.addP4(cmd)
+	load.addRun(cmd)
 	bounds.add(cmd)
 	return cmd
+}
+
+// covered is the packets for a spec or an object, and what there is to say of them.
+type covered struct {
+	packets []equiv.CoverPacket
+	print   func(*console)
+}
+
+func cover(ctx context.Context, p *parsegate.Parser, output string, options equiv.CoverOptions) (covered, error) {
+	if p.IsObject() {
+		coverage, err := equiv.CoverProgram(ctx, p.Input(), options)
+		if err != nil {
+			return covered{}, err
+		}
+		return covered{coverage.Packets, summariseProgram(output, coverage).print}, nil
+	}
+	a, err := p.Automaton()
+	if err != nil {
+		return covered{}, err
+	}
+	coverage, err := equiv.Cover(ctx, a, options)
+	if err != nil {
+		return covered{}, err
+	}
+	return covered{coverage.Packets, summariseCoverage(output, coverage.Packets, coverage.Sites(p.Program())).print}, nil
 }
 
 type genResult struct {
@@ -130,7 +153,8 @@ func summariseCoverage(output string, packets []equiv.CoverPacket, sites []equiv
 			tallies[site.Kind].Reached++
 		} else if !missed[site.State] {
 			missed[site.State] = site.Kind == equiv.StateSite
-			r.Gaps = append(r.Gaps, gap{
+			site.State, site.Target = source.StateName(site.State), source.StateName(site.Target)
+			r.addGap(gap{
 				Kind:   site.Kind.String(),
 				Pos:    site.Pos,
 				State:  site.State,
@@ -141,6 +165,13 @@ func summariseCoverage(output string, packets []equiv.CoverPacket, sites []equiv
 		}
 	}
 	return r
+}
+
+// addGap lists a place once, though each use of a sub-parser has a copy of it.
+func (r *genResult) addGap(g gap) {
+	if !slices.Contains(r.Gaps, g) {
+		r.Gaps = append(r.Gaps, g)
+	}
 }
 
 func describeGap(site equiv.Site) string {
@@ -172,7 +203,11 @@ func (r *genResult) print(c *console) {
 		report.Count(r.Packets, "packet"), outputName(r.Output), r.Accepted, r.TooShort, r.Packets-r.Accepted-r.TooShort)
 	c.printf("reached: %d of %d states, %d of %d transitions, %d of %d ways to end in an error\n",
 		r.States.Reached, r.States.Total, r.Transitions.Reached, r.Transitions.Total, r.Rejects.Reached, r.Rejects.Total)
-	for _, g := range r.Gaps {
+	printGaps(c, r.Gaps)
+}
+
+func printGaps(c *console, gaps []gap) {
+	for _, g := range gaps {
 		c.printf("%v: %s\n", g.Pos, g.Text)
 	}
 }

@@ -23,10 +23,11 @@ func parseCommand(c *console) *cobra.Command {
 		trace bool
 	)
 	cmd := &cobra.Command{
-		Use:   "parse SPEC [CAPTURE]",
+		Use:   "parse PARSER [CAPTURE]",
 		Short: "Run packets through the reference interpreter",
 		Long: `Run packets through the reference interpreter: those of --hex, and then those of CAPTURE,
-which is a pcap or pcapng file, or - for standard input. A reject is a result, not an error.`,
+which is a pcap or pcapng file, or - for standard input. A reject is a result, not an error.
+An object needs no privilege: its bytecode is interpreted, for each packet as it is just after loading.`,
 		Example: `  parsegate parse flowkey.p4 traffic.pcap
   parsegate parse flowkey.p4 --hex 0000000000000000000000000800 --json`,
 		Args: operands(1, 2),
@@ -64,6 +65,7 @@ which is a pcap or pcapng file, or - for standard input. A reject is a result, n
 		"a packet as `HEX` digits; spaces, colons and a leading 0x are ignored")
 	cmd.Flags().BoolVar(&trace, "trace", false, "show the states that each packet goes through")
 	load.addP4(cmd)
+	load.addRun(cmd)
 	return cmd
 }
 
@@ -147,9 +149,10 @@ func (p *packetPrinter) print(packet capture.Packet) error {
 		Program string `json:"program"`
 		Number  int    `json:"number"`
 		interp.Report
-		Truncated bool `json:"truncated,omitempty"`
-		Synthetic bool `json:"synthetic_header,omitempty"`
-	}{currentVersion, p.spec, packet.Number, result.Report, packet.Truncated, packet.Synthetic})
+		Action    string `json:"action,omitempty"`
+		Truncated bool   `json:"truncated,omitempty"`
+		Synthetic bool   `json:"synthetic_header,omitempty"`
+	}{currentVersion, p.spec, packet.Number, result.Report, result.action, packet.Truncated, packet.Synthetic})
 	return nil
 }
 
@@ -161,7 +164,9 @@ func (p *packetPrinter) printText(packet capture.Packet, result parsedPacket) {
 	if packet.Synthetic {
 		p.printf(", synthetic Ethernet header")
 	}
-	if result.Parsed != nil {
+	if result.action != "" {
+		p.printf("): %s, %s at %s\n", result.Verdict, result.action, result.end)
+	} else if result.Parsed != nil {
 		p.printf("): accept, %d bits consumed\n", result.ConsumedBits)
 	} else {
 		p.printf("): %s at %s\n", result.ending(), result.end)

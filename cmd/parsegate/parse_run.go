@@ -2,9 +2,12 @@ package main
 
 import (
 	"encoding/hex"
+	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/parsegate/parsegate"
+	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/ir"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/diag"
@@ -15,6 +18,8 @@ import (
 type parsedPacket struct {
 	interp.Report
 	end diag.Pos
+	// action is set for an object.
+	action string
 }
 
 func (p parsedPacket) ending() string {
@@ -31,6 +36,9 @@ func packetRunnerFor(parser *parsegate.Parser, trace bool) (packetRunner, error)
 	if parser.Input().IsParserGen() {
 		return automatonRunner(parser, trace)
 	}
+	if parser.IsObject() {
+		return objectRunner(parser, trace)
+	}
 	machine, err := parser.Interpreter(trace)
 	if err != nil {
 		return nil, err
@@ -40,7 +48,7 @@ func packetRunnerFor(parser *parsegate.Parser, trace bool) (packetRunner, error)
 		if err != nil {
 			return parsedPacket{}, err
 		}
-		return parsedPacket{result.Report(), result.Pos}, nil
+		return parsedPacket{Report: result.Report(), end: result.Pos}, nil
 	}, nil
 }
 
@@ -66,8 +74,57 @@ func automatonRunner(parser *parsegate.Parser, trace bool) (packetRunner, error)
 		if trace {
 			report.Path = statesOf(automaton, run)
 		}
-		return parsedPacket{report, automaton.Nodes[run.End].Pos}, nil
+		return parsedPacket{Report: report, end: automaton.Nodes[run.End].Pos}, nil
 	}, nil
+}
+
+func objectRunner(parser *parsegate.Parser, trace bool) (packetRunner, error) {
+	reading, err := parser.Fresh()
+	if err != nil {
+		return nil, err
+	}
+	automaton := reading.Automaton
+	runner := ir.NewRunner(automaton)
+	return func(packet []byte) (parsedPacket, error) {
+		report := interp.Report{Packet: hex.EncodeToString(packet), Verdict: ir.Reject.String()}
+		if len(packet) < claim.MinFrame {
+			return parsedPacket{report, diag.Pos{File: parser.Name()}, "no run of a frame without an Ethernet header"}, nil
+		}
+		run, err := runner.Run(ir.World{Packet: packet})
+		if err != nil {
+			return parsedPacket{}, err
+		}
+		end := automaton.Nodes[run.End]
+		switch run.Exit.Verdict {
+		case ir.Unmodelled:
+			return parsedPacket{}, diag.Limitf(end.Pos, "%s: %s", end.Label, run.Exit.Reason)
+		case ir.Fault:
+			return parsedPacket{}, diag.Errorf(end.Pos, "%s", run.Exit.Reason)
+		case ir.Accept:
+			report.Verdict, report.Parsed = ir.Accept.String(), outputsOf(automaton, runner)
+		case ir.Reject:
+			report.Error = &run.Exit.Reason
+		}
+		if trace {
+			report.Path = linesOf(automaton, run)
+		}
+		return parsedPacket{report, end.Pos, run.Exit.Reason}, nil
+	}, nil
+}
+
+// linesOf has a step for each source line at which an object's run jumps, or for each block if it has no lines.
+func linesOf(automaton *ir.Automaton, run *ir.Run) (steps []interp.Step) {
+	for _, step := range run.Steps {
+		node := &automaton.Nodes[step.Node]
+		next := interp.Step{State: node.Label, Pos: node.Edges[step.Edge].Pos}
+		if next.Pos.Line > 0 {
+			next.State = fmt.Sprintf("%s:%d", filepath.Base(next.Pos.File), next.Pos.Line)
+		}
+		if len(steps) == 0 || steps[len(steps)-1].State != next.State {
+			steps = append(steps, next)
+		}
+	}
+	return steps
 }
 
 // outputsOf gives the outputs that the runner's latest run has set.

@@ -27,21 +27,32 @@ type replayFlags struct {
 	files                 resultFlags
 	object, program       string
 	export, accept, pairs []string
+	ignore                []string
 	allowSkipped          bool
 }
 
 func replayCommand(c *console) *cobra.Command {
 	var f replayFlags
 	cmd := &cobra.Command{
-		Use:   "replay SPEC CAPTURE",
+		Use:   "replay PARSER [OBJECT] CAPTURE",
 		Short: "Compare the interpreter and the kernel on every packet of a capture",
 		Long: `Pass every packet of CAPTURE through the reference interpreter and through the JIT-compiled program
 in the kernel, and compare verdict and record. CAPTURE is a pcap or pcapng file, or - for standard
-input. The program is built from SPEC unless --object names one. No packet reaches a device.`,
+input. The program is built from SPEC unless --object names one. No packet reaches a device.
+Two objects are both run in the kernel, and compared in action, outgoing packet, events and maps.`,
 		Example: `  sudo parsegate replay flowkey.p4 traffic.pcap --export key
-  sudo parsegate replay flowkey.p4 traffic.pcap --object by-hand.o --witness wrong.pcap`,
-		Args: operands(2, 2),
-		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), c, args[0], args[1]) },
+  sudo parsegate replay flowkey.p4 traffic.pcap --object by-hand.o --witness wrong.pcap
+  sudo parsegate replay old.o new.o traffic.pcap`,
+		Args: operands(2, 3),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 3 && f.object != "" {
+				return usageError(cmd, errors.New("the object is given both as an operand and with --object"))
+			}
+			if len(args) == 3 {
+				f.object = args[1]
+			}
+			return f.run(cmd.Context(), c, args[0], args[len(args)-1])
+		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.object, "object", "", "run the object `FILE`, proven or not, instead of building SPEC")
@@ -53,6 +64,7 @@ input. The program is built from SPEC unless --object names one. No packet reach
 	flags.StringArrayVar(&f.pairs, "pair", nil,
 		"compare an output with a member of another name, as `OUTPUT=MEMBER[:be]`")
 	flags.BoolVar(&f.allowSkipped, "allow-skipped", false, "succeed though some frames or outputs could not be compared")
+	addIgnoreFlag(cmd, &f.ignore)
 	f.load.addP4(cmd)
 	f.limits.add(cmd)
 	return cmd
@@ -76,6 +88,12 @@ func (f *replayFlags) run(ctx context.Context, c *console, specPath, capturePath
 	}
 	if err := c.protect(spec); err != nil {
 		return err
+	}
+	if spec.IsObject() {
+		return f.runObjects(ctx, c, spec, capturePath)
+	}
+	if f.ignore != nil {
+		return errors.New("--ignore applies to two objects")
 	}
 	c.noteZeroInputs(spec)
 	file, err := f.readOrBuild(c, spec)
@@ -167,11 +185,7 @@ func (f *replayFlags) loadSpec(path string) (*parsegate.Parser, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec, err := parsegate.Load(path, sides[0])
-	if err == nil && spec.IsObject() {
-		return nil, fmt.Errorf("%s: this is an object; give its spec here, and the object with --object", path)
-	}
-	return spec, err
+	return parsegate.Load(path, sides[0])
 }
 
 // readOrBuild gives the object to run. If a build is not proven, its result is the command's.

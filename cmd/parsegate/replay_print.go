@@ -11,6 +11,7 @@ import (
 	"github.com/parsegate/parsegate/bench"
 	"github.com/parsegate/parsegate/internal/capture"
 	"github.com/parsegate/parsegate/internal/diag"
+	"github.com/parsegate/parsegate/internal/report"
 )
 
 func perSecond(packets int, elapsed time.Duration) int {
@@ -27,32 +28,39 @@ func skippedCount(result *bench.ReplayResult) (count int) {
 	return count
 }
 
-func printReplay(c *console, r *bench.ReplayResult) {
+func printRow(c *console, label, format string, args ...any) {
+	c.printf("%-14s%s\n", label, fmt.Sprintf(format, args...))
+}
+
+func printCounts(c *console, r *bench.ReplayResult) {
 	c.printf("packets compared: %d, mismatches: %d, skipped: %d\n", r.Packets, r.Mismatches, skippedCount(r))
-	row := func(label, format string, args ...any) { c.printf("%-14s%s\n", label, fmt.Sprintf(format, args...)) }
 	for _, reason := range slices.Sorted(maps.Keys(r.Skipped)) {
-		row("skipped", "%d: %s", r.Skipped[reason], reason)
+		printRow(c, "skipped", "%d: %s", r.Skipped[reason], reason)
 	}
 	if r.Fault != nil {
-		row("not read", "the rest of the capture, which is cut off or damaged")
+		printRow(c, "not read", "the rest of the capture, which is cut off or damaged")
 	}
+	if r.Truncated > 0 {
+		printRow(c, "cut short", "%d by the snap length, and compared as captured", r.Truncated)
+	}
+	if r.Synthetic > 0 {
+		printRow(c, "synthetic", "%d given an Ethernet header: %s", r.Synthetic, capture.SyntheticHeader)
+	}
+}
+
+func printReplay(c *console, r *bench.ReplayResult) {
+	printCounts(c, r)
 	if r.Packets == 0 {
 		return
 	}
-	if r.Truncated > 0 {
-		row("cut short", "%d by the snap length, and compared as captured", r.Truncated)
-	}
-	if r.Synthetic > 0 {
-		row("synthetic", "%d given an Ethernet header: %s", r.Synthetic, capture.SyntheticHeader)
-	}
-	row("verdicts", "%d accepted and %d rejected by the spec", r.Accepted, r.Packets-r.Accepted)
-	row("compared", "%s", firstFew(append([]string{bench.Verdict}, r.Compared...)))
+	printRow(c, "verdicts", "%d accepted and %d rejected by the spec", r.Accepted, r.Packets-r.Accepted)
+	printRow(c, "compared", "%s", firstFew(append([]string{bench.Verdict}, r.Compared...)))
 	if len(r.NotCompared) > 0 {
-		row("not compared", "%s (not in the record)", firstFew(r.NotCompared))
+		printRow(c, "not compared", "%s (not in the record)", firstFew(r.NotCompared))
 	}
-	row("interpreter", "%d packets/s a core", perSecond(r.Packets, r.InterpreterTime))
-	row("kernel", "%d packets/s a core, in test runs", perSecond(r.Packets, r.KernelTime))
-	row("both", "%d packets/s, with reading", perSecond(r.Packets, r.Elapsed))
+	printRow(c, "interpreter", "%d packets/s a core", perSecond(r.Packets, r.InterpreterTime))
+	printRow(c, "kernel", "%d packets/s a core, in test runs", perSecond(r.Packets, r.KernelTime))
+	printRow(c, "both", "%d packets/s, with reading", perSecond(r.Packets, r.Elapsed))
 	for _, mismatch := range r.Examples {
 		c.printf("\npacket %d (%d bytes)\n", mismatch.Number, len(mismatch.Frame))
 		printDifferences(c, mismatch)
@@ -62,6 +70,7 @@ func printReplay(c *console, r *bench.ReplayResult) {
 	}
 	if r.Shrunk != nil {
 		c.printf("\npacket %d shrinks to %d bytes: %x\n", r.Shrunk.Number, len(r.Shrunk.Frame), r.Shrunk.Frame)
+		c.printf("  %s\n", report.Settings(r.Shrunk.Frame))
 		printDifferences(c, *r.Shrunk)
 	}
 }
@@ -84,16 +93,21 @@ func firstFew(names []string) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }
 
-type replayJSON struct {
+// replayCounts begins the JSON of every replay.
+type replayCounts struct {
 	versioned
 	Packets        int            `json:"packets"`
 	Mismatches     int            `json:"mismatches"`
 	Skipped        int            `json:"skipped"`
 	SkippedReasons map[string]int `json:"skipped_reasons"`
 	Unread         string         `json:"unread,omitempty"`
-	Accepted       int            `json:"accepted"`
 	Truncated      int            `json:"truncated"`
 	Synthetic      int            `json:"synthetic_headers"`
+}
+
+type replayJSON struct {
+	replayCounts
+	Accepted       int            `json:"accepted"`
 	Compared       []string       `json:"compared"`
 	NotCompared    []string       `json:"not_compared,omitempty"`
 	InterpreterPPS int            `json:"interpreter_pps"`
@@ -115,17 +129,24 @@ func newMismatchJSON(m bench.Mismatch) mismatchJSON {
 	return mismatchJSON{m.Number, hex.EncodeToString(m.Frame), m.Differences, m.UnspecifiedReads}
 }
 
-func newReplayJSON(r *bench.ReplayResult) replayJSON {
-	result := replayJSON{
+func newReplayCounts(r *bench.ReplayResult) replayCounts {
+	counts := replayCounts{
 		versioned: currentVersion,
 		Packets:   r.Packets, Mismatches: r.Mismatches, Skipped: skippedCount(r), SkippedReasons: r.Skipped,
-		Accepted: r.Accepted, Truncated: r.Truncated, Synthetic: r.Synthetic,
+		Truncated: r.Truncated, Synthetic: r.Synthetic,
+	}
+	if r.Fault != nil {
+		counts.Unread = r.Fault.Error()
+	}
+	return counts
+}
+
+func newReplayJSON(r *bench.ReplayResult) replayJSON {
+	result := replayJSON{
+		replayCounts: newReplayCounts(r), Accepted: r.Accepted,
 		Compared: append([]string{bench.Verdict}, r.Compared...), NotCompared: r.NotCompared,
 		InterpreterPPS: perSecond(r.Packets, r.InterpreterTime), KernelPPS: perSecond(r.Packets, r.KernelTime),
 		OverallPPS: perSecond(r.Packets, r.Elapsed), Workers: r.Workers,
-	}
-	if r.Fault != nil {
-		result.Unread = r.Fault.Error()
 	}
 	for _, mismatch := range r.Examples {
 		result.Examples = append(result.Examples, newMismatchJSON(mismatch))

@@ -108,13 +108,20 @@ func actionsOf(kind object.Kind) actionSet {
 }
 
 // ActionName gives the reason of the exit that a program of some kind takes when it returns a value.
-func ActionName(kind object.Kind, returned uint32) string {
+func ActionName(kind object.Kind, returned uint32) string { return actionOf(kind, returned).name }
+
+// Drops reports whether nobody sees a packet again once a program of some kind has returned a value.
+func Drops(kind object.Kind, returned uint32) bool {
+	return actionOf(kind, returned).fate == ir.Dropped
+}
+
+func actionOf(kind object.Kind, returned uint32) action {
 	actions := actionsOf(kind)
 	index := slices.IndexFunc(actions, func(a action) bool { return a.value == uint64(returned) })
 	if index < 0 {
 		index = len(actions) - 1
 	}
-	return actions[index].name
+	return actions[index]
 }
 
 // finish returns from the program. The kernel looks at the low 32 bits of r0.

@@ -25,7 +25,9 @@ func (l *lifter) assemble(blocks []*block) *ir.Automaton {
 		a.Outputs = append(a.Outputs, l.deployedFacts())
 	}
 	l.dropDeadAssignments(blocks, a)
-	skipEmpty(blocks)
+	if !l.everyBlock {
+		skipEmpty(blocks)
+	}
 	blocks = reachable(blocks[0])
 
 	a.Nodes = make([]ir.Node, len(blocks))

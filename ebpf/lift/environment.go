@@ -42,6 +42,9 @@ type meaning struct {
 
 func (l *lifter) unknown(name string, means meaning, width int, args ...*term.Term) *term.Term {
 	l.meanings[name] = means
+	if l.fresh {
+		return l.freshValue(name, width)
+	}
 	if len(args) == 0 {
 		return l.b.Input(name, width)
 	}

@@ -61,6 +61,10 @@ type Options struct {
 	Stripped bool
 	// FirstBuffer, with Wire, is how many of a frame's bytes lie before data_end at least, if it has so many.
 	FirstBuffer int
+
+	// No claim sets these two. Fresh gives the program of a kernel test run just after loading, which depends on
+	// its packet alone: what nothing fixes there is zero. EveryBlock keeps the nodes that do nothing.
+	Fresh, EveryBlock bool
 }
 
 // Result is a lifted program.
@@ -257,6 +261,9 @@ func (l *lifter) location(format string, args ...any) location {
 }
 
 func (l *lifter) havoc(pos diag.Pos, what string, width int) *term.Term {
+	if l.fresh {
+		return l.b.Const(0, width)
+	}
 	havoc := ir.Havoc{Pos: pos, What: what}
 	number, found := l.havocSite[havoc]
 	if !found {

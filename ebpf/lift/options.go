@@ -28,6 +28,7 @@ type settings struct {
 	describe                  func(ir.Subject) bool
 	split, sender, hasAtomics bool
 	emptyMaps, wire, stripped bool
+	fresh, everyBlock         bool
 	// fixed has the bytes of globals, and of context fields under contextPrefix.
 	fixed      map[string][]byte
 	record     *object.Record
@@ -64,7 +65,9 @@ func resolve(o *object.Object, program *object.Program, options Options) (*setti
 	s := &settings{
 		accepted:   accepted,
 		mustAssign: len(options.Accept) == 0 && !options.AnyAction,
-		emptyMaps:  options.EmptyMaps,
+		emptyMaps:  options.EmptyMaps || options.Fresh,
+		fresh:      options.Fresh,
+		everyBlock: options.EveryBlock,
 		fixed:      map[string][]byte{},
 		rival:      options.Rival,
 		describe:   options.Describe,
@@ -99,7 +102,19 @@ func resolve(o *object.Object, program *object.Program, options Options) (*setti
 			s.layout, err = o.Key(s.stop.mapName)
 		}
 	}
+	if s.fresh {
+		s.fixDefaults(o)
+	}
 	return s, err
+}
+
+// fixDefaults gives each global that is still open its value in the file.
+func (s *settings) fixDefaults(o *object.Object) {
+	for i, global := range o.Globals {
+		if global.Settable && s.fixed[global.Name] == nil && (s.record == nil || s.record.Name != global.Name) {
+			s.fixed[global.Name] = fileValue(o, &o.Globals[i])
+		}
+	}
 }
 
 func (s *settings) fix(o *object.Object, name, text string) (err error) {

@@ -1,6 +1,7 @@
 package lift
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -48,6 +49,11 @@ func (l *lifter) usualInputs(used map[string]bool) map[string]*term.Term {
 	}
 	maps.DeleteFunc(usual, func(name string, _ *term.Term) bool { return !used[name] })
 	return usual
+}
+
+// freshValue stands for an unknown under Options.Fresh.
+func (l *lifter) freshValue(name string, width int) *term.Term {
+	return cmp.Or(l.usualInputs(map[string]bool{name: true})[name], l.b.Const(0, width))
 }
 
 // usualProtocol follows eth_type_trans, but for its test for raw IPX. The field is in network order.

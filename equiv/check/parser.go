@@ -75,6 +75,11 @@ func (p *Parser) Object() []byte { return p.input.Object() }
 // Automaton lowers a spec or lifts an object.
 func (p *Parser) Automaton() (*ir.Automaton, error) { return p.input.Automaton() }
 
+// Fresh reads an object as it is in a kernel test run just after loading, so that a run depends on its packet alone.
+func (p *Parser) Fresh() (*claim.Reading, error) {
+	return p.input.ReadAlone(claim.Alone{Program: p.Options().Program, Accept: []string{"pass"}, Fresh: true})
+}
+
 // Program is the typed parser of a spec, or else nil.
 func (p *Parser) Program() *types.Program {
 	if p.spec() == nil {

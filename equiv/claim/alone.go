@@ -15,9 +15,11 @@ type Alone struct {
 	Program string
 	// Accept is taken if the options name no actions.
 	Accept []string
+	// Anywhere takes in all that a kernel may hand a program, as a claim about two objects does.
+	Anywhere bool
 	// The rest is as in lift.Options.
-	Describe         func(ir.Subject) bool
-	Sender, Stripped bool
+	Describe                            func(ir.Subject) bool
+	Sender, Stripped, Fresh, EveryBlock bool
 }
 
 // PacketPrograms names an object's XDP and TC programs, or else the one that its options choose. A spec
@@ -58,6 +60,17 @@ func (in *Input) ReadAlone(how Alone) (*Reading, error) {
 	}
 	options.Program, options.TC, options.AnyAction = how.Program, true, true
 	options.Describe, options.Sender, options.Stripped = how.Describe, how.Sender, how.Stripped
+	options.Fresh, options.EveryBlock = how.Fresh, how.EveryBlock
+	if how.Anywhere {
+		program, err := lift.ChooseProgram(own, how.Program, true)
+		if err != nil {
+			return nil, err
+		}
+		options.Split = program.Fragments || program.Kind == object.TC
+		if program.Kind == object.TC {
+			options.Rival = own
+		}
+	}
 	options.Accept = append(slices.Clip(options.Accept), tailCall)
 	r.Code, err = lift.Lift(own, options)
 	if err != nil {

@@ -36,20 +36,24 @@ func newIgnored(words []string, left, right *Input) (ignored, error) {
 	if len(words) > 0 && !left.IsObject() && !right.IsObject() {
 		return nil, fmt.Errorf("%s applies to objects; a spec has no effects", option.Ignore)
 	}
-	for _, word := range words {
-		name, isMap := strings.CutPrefix(word, IgnoreMap)
-		switch {
-		case isMap && !left.file.defines(name) && !right.file.defines(name):
-			return nil, fmt.Errorf("%s: no map or global variable has this name", option.Ignore.With(word))
-		case !isMap && !slices.Contains(Ignorable(), word):
-			return nil, fmt.Errorf("%s: want %s or %sNAME", option.Ignore.With(word), strings.Join(Ignorable(), ", "), IgnoreMap)
-		}
-	}
-	return words, nil
+	return words, CheckIgnored(words, left.file.object, right.file.object)
 }
 
-func (f *file) defines(name string) bool {
-	return f.object != nil && (f.object.Global(name) != nil || f.object.Maps[name] != nil && f.object.Section(name) == nil)
+// CheckIgnored refuses a word of ClaimOptions.Ignore that means nothing for some objects, which may be nil.
+func CheckIgnored(words []string, objects ...*object.Object) error {
+	for _, word := range words {
+		name, isMap := strings.CutPrefix(word, IgnoreMap)
+		defines := func(o *object.Object) bool {
+			return o != nil && (o.Global(name) != nil || o.Maps[name] != nil && o.Section(name) == nil)
+		}
+		switch {
+		case isMap && !slices.ContainsFunc(objects, defines):
+			return fmt.Errorf("%s: no map or global variable has this name", option.Ignore.With(word))
+		case !isMap && !slices.Contains(Ignorable(), word):
+			return fmt.Errorf("%s: want %s or %sNAME", option.Ignore.With(word), strings.Join(Ignorable(), ", "), IgnoreMap)
+		}
+	}
+	return nil
 }
 
 func (i ignored) has(word string) bool { return slices.Contains(i, word) }

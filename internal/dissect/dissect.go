@@ -20,6 +20,8 @@ type Field struct {
 	// Offset and Width count bits.
 	Offset, Width int
 	Value         string
+
+	style string
 }
 
 // Bytes gives the range of the bytes that the field touches.
@@ -42,14 +44,22 @@ var layouts = map[string]string{
 	"icmp":      "type:8 code:8 checksum:16:x rest:32:x",
 	"icmpv6":    "type:8 code:8 checksum:16:x rest:32:x",
 	"gre":       "has_checksum:1 has_routing:1 has_key:1 has_sequence:1 reserved:9 version:3 type:16:x",
+	"ah":        "next_header:8 length:8 reserved:16 spi:32:x sequence:32",
+	"esp":       "spi:32:x sequence:32",
+	"sctp":      "sport:16 dport:16 tag:32:x checksum:32:x",
 	"vxlan":     "flags:8:x reserved:24 vni:24 reserved2:8",
 }
+
+// tails names what lies between a header's fixed fields and the next header.
+var tails = map[string]string{"ipv4": "options", "tcp": "options", "extension": "data", "ah": "data", "gre": "options"}
 
 var (
 	byEtherType = map[uint64]string{
 		0x0800: "ipv4", 0x0806: "arp", 0x6558: "ethernet", 0x8100: "vlan", 0x86dd: "ipv6", 0x8847: "mpls", 0x88a8: "vlan",
 	}
-	byProtocol = map[uint64]string{1: "icmp", 4: "ipv4", 6: "tcp", 17: "udp", 41: "ipv6", 47: "gre", 58: "icmpv6"}
+	byProtocol = map[uint64]string{
+		1: "icmp", 4: "ipv4", 6: "tcp", 17: "udp", 41: "ipv6", 47: "gre", 50: "esp", 51: "ah", 58: "icmpv6", 132: "sctp",
+	}
 	// byNextHeader has what only IPv6 carries.
 	byNextHeader = map[uint64]string{0: "extension", 43: "extension", 44: "fragment", 60: "extension"}
 	byPort       = map[uint64]string{4789: "vxlan"}
@@ -57,6 +67,10 @@ var (
 
 // Fields lists the fields that a frame holds whole, in order. They do not overlap.
 func Fields(frame []byte) (fields []Field) {
+	add := func(header, name string, offset, width int, style string) {
+		value := format(Bits(frame, offset, width), width, style)
+		fields = append(fields, Field{header, header + "." + name, offset, width, value, style})
+	}
 	seen := map[string]int{}
 	for kind, start := "ethernet", 0; kind != ""; {
 		header := kind
@@ -71,35 +85,41 @@ func Fields(frame []byte) (fields []Field) {
 			if offset+width > 8*len(frame) {
 				return fields
 			}
-			value := Bits(frame, offset, width)
-			values[parts[0]] = value.Uint64()
-			fields = append(fields, Field{header, header + "." + parts[0], offset, width, format(value, width, parts[2])})
+			values[parts[0]] = Bits(frame, offset, width).Uint64()
+			add(header, parts[0], offset, width, parts[2])
 			offset += width
 		}
 		next, beyond := after(kind, values)
+		if name := tails[kind]; name != "" && beyond > 0 && offset/8+beyond <= len(frame) {
+			add(header, name, offset, 8*beyond, "x")
+		}
 		kind, start = next, offset/8+beyond
 	}
 	return fields
 }
 
-// Differing names the parts in which two frames differ: fields as the first has them, and else runs of bytes.
-func Differing(first, second []byte) (names []string) {
+// Part is a field or a run of bytes, as each of two frames has it.
+type Part struct{ Name, First, Second string }
+
+// Contrast gives the parts in which two frames differ, named as the first has them.
+func Contrast(first, second []byte) (parts []Part) {
 	if len(first) != len(second) {
-		names = append(names, "the length")
+		parts = append(parts, Part{"the length", strconv.Itoa(len(first)), strconv.Itoa(len(second))})
 	}
 	size := min(len(first), len(second))
 	named := make([]bool, size)
 	for _, field := range Fields(first[:size]) {
 		from, to := field.Bytes()
 		copy(named[from:to], slices.Repeat([]bool{true}, to-from))
-		if Bits(first, field.Offset, field.Width).Cmp(Bits(second, field.Offset, field.Width)) != 0 {
-			names = append(names, field.Path)
+		if other := format(Bits(second, field.Offset, field.Width), field.Width, field.style); other != field.Value {
+			parts = append(parts, Part{field.Path, field.Value, other})
 		}
 	}
 	for _, run := range DifferingRuns(first, second, named) {
-		names = append(names, run.String())
+		show := func(frame []byte) string { return fmt.Sprintf("%#x", frame[run.From:run.To]) }
+		parts = append(parts, Part{run.String(), show(first), show(second)})
 	}
-	return names
+	return parts
 }
 
 // Run is the bytes from From up to To.
@@ -128,7 +148,7 @@ func DifferingRuns(x, y []byte, covered []bool) (runs []Run) {
 
 // after gives the kind of the next header, and how many bytes lie between the named fields and that.
 func after(kind string, values map[string]uint64) (next string, beyond int) {
-	const ipv4Words = 5
+	const ipv4Words, tcpWords = 5, 5
 	switch kind {
 	case "ethernet", "vlan":
 		return byEtherType[values["type"]], 0
@@ -141,6 +161,11 @@ func after(kind string, values map[string]uint64) (next string, beyond int) {
 		return afterIPv6(values["next_header"]), 6 + 8*int(values["length"])
 	case "gre":
 		return byEtherType[values["type"]], 4 * int(values["has_checksum"]+values["has_key"]+values["has_sequence"])
+	case "tcp":
+		return "", 4 * int(max(values["data_offset"], tcpWords)-tcpWords)
+	case "ah":
+		// The length leaves out 8 bytes, and the fields above have 12 (RFC 4302).
+		return afterIPv6(values["next_header"]), 4 * int(max(values["length"], 1)-1)
 	case "udp":
 		return byPort[values["dport"]], 0
 	case "vxlan":

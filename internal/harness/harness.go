@@ -63,12 +63,8 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return r.Program + " is not proven, so it is not measured" }
 
-// New reads the traffic for a spec.
+// New reads the traffic for a spec or an object.
 func New(spec *check.Parser, prover Prover, options Options) (*Session, error) {
-	if spec.IsObject() {
-		return nil, fmt.Errorf("%s: this is an object; give its spec here, and the object with %s",
-			spec.Name(), option.Against)
-	}
 	s := &Session{prover: prover, options: options}
 	s.Report = results.Report{Spec: spec.Name(), Machine: results.ThisMachine(), Job: []string{}}
 	var open []string
@@ -136,7 +132,7 @@ func (s *Session) noteLoad(load results.Load, leftOut int) {
 	if leftOut > 0 && !s.isGenerated() {
 		s.notef("Size %s leaves out %d packets whose headers or length do not fit.", load.Size, leftOut)
 	}
-	if load.Accepted == 0 {
+	if load.Accepted == 0 && !s.spec.IsObject() {
 		s.notef("The spec accepts none of these frames, so only its rejects are measured; give others with %s.",
 			option.Traffic)
 	}

@@ -55,22 +55,13 @@ func (s *Session) InKernel(options KernelOptions) error {
 	if len(s.options.Sizes) > 0 {
 		s.noteRewriting()
 	}
-	rivals, err := s.describeRivals(options)
+	enter := s.specField
+	if s.spec.IsObject() {
+		enter = s.objectField
+	}
+	f, err := enter(options)
 	if err != nil {
 		return err
-	}
-	code, err := s.buildToMatch(rivals)
-	if err != nil {
-		return err
-	}
-	f := field{options: options.Time}
-	f.add(code, "", results.Program{Name: "parsegate", Proven: true})
-	for _, r := range rivals {
-		proven, err := s.admit(r, options)
-		if err != nil {
-			return err
-		}
-		f.add(r.Object(), r.Options().Program, results.Program{Name: r.Name(), Proven: proven})
 	}
 	for _, size := range s.sizes(false) {
 		if err := s.time(f, size); err != nil {
@@ -78,6 +69,28 @@ func (s *Session) InKernel(options KernelOptions) error {
 		}
 	}
 	return nil
+}
+
+func (s *Session) specField(options KernelOptions) (f field, err error) {
+	rivals, err := s.describeRivals(options)
+	if err != nil {
+		return f, err
+	}
+	code, err := s.buildToMatch(rivals)
+	if err != nil {
+		return f, err
+	}
+	f.options = options.Time
+	f.add(code, "", results.Program{Name: "parsegate", Proven: true})
+	for _, r := range rivals {
+		result, err := s.compare(r, options.Pair)
+		proven, err := s.admit(r.Name(), result, err, options)
+		if err != nil {
+			return f, err
+		}
+		f.add(r.Object(), r.Options().Program, results.Program{Name: r.Name(), Proven: proven})
+	}
+	return f, nil
 }
 
 func (s *Session) describeRivals(options KernelOptions) (rivals []rival, err error) {
@@ -136,26 +149,25 @@ func (s *Session) compare(r rival, pairs []string) (*check.Result, error) {
 	return s.prover.Check(s.spec, r.Parser, check.Options{ClaimOptions: claimed})
 }
 
-// admit refuses a rival that is not proven, unless told to go on.
-func (s *Session) admit(r rival, options KernelOptions) (proven bool, err error) {
-	result, err := s.compare(r, options.Pair)
+// admit refuses a rival that is not proven, unless told to go on. result and err are those of its check.
+func (s *Session) admit(name string, result *check.Result, err error, options KernelOptions) (bool, error) {
 	advice := fmt.Sprintf("%s: it is not proven to do the same job, so it is not timed; add %s to time it anyway",
-		r.Name(), option.Unproven)
+		name, option.Unproven)
 	switch {
 	case err == nil && result.Outcome == cert.Holds:
 		notCompared := cmp.Or(strings.Join(result.NotCompared, "; "), "nothing")
-		s.notef("%s is proven to do the same job. Not compared: %s.", r.Name(), notCompared)
+		s.notef("%s is proven to do the same job. Not compared: %s.", name, notCompared)
 		return true, nil
 	case !options.Unproven && err != nil:
 		return false, fmt.Errorf("%w\n%s", err, advice)
 	case !options.Unproven:
-		return false, &Refusal{Program: r.Name(), Result: result, Advice: advice}
+		return false, &Refusal{Program: name, Result: result, Advice: advice}
 	case err != nil:
-		s.notef("%s is NOT proven to do the same job: %v.", r.Name(), err)
+		s.notef("%s is NOT proven to do the same job: %v.", name, err)
 	case result.Outcome == cert.Fails:
-		s.notef("%s does NOT do the same job: it differs on the packet %x.", r.Name(), result.Witnesses[0].Packet)
+		s.notef("%s does NOT do the same job: %s.", name, describeFailure(result))
 	default:
-		s.notef("%s is NOT proven to do the same job: %s.", r.Name(), result.Reason)
+		s.notef("%s is NOT proven to do the same job: %s.", name, result.Reason)
 	}
 	return false, nil
 }
@@ -174,6 +186,10 @@ func (s *Session) time(f field, size traffic.Size) error {
 	}
 	programs := slices.Clone(f.programs)
 	for i, code := range f.objects {
+		// Counting would run such a program outside a sandbox.
+		if f.options.Method == bench.SingleRuns {
+			break
+		}
 		count, err := bench.CountInstructions(code, f.options.Programs[i], frames)
 		if err != nil {
 			s.notef("The instructions of %s could not be counted: %v.", programs[i].Name, err)
@@ -196,7 +212,7 @@ func (s *Session) testFrames(size traffic.Size) (frames traffic.Frames, load res
 		return nil, load, err
 	}
 	accepted, err := s.acceptedShare(frames)
-	if err == nil && accepted == 0 && s.isGenerated() {
+	if err == nil && accepted == 0 && s.isGenerated() && !s.spec.IsObject() {
 		var own traffic.Frames
 		own, err = s.acceptedPaths(size)
 		if len(own) > 0 {
@@ -212,6 +228,9 @@ func (s *Session) testFrames(size traffic.Size) (frames traffic.Frames, load res
 }
 
 func (s *Session) acceptedShare(frames traffic.Frames) (float64, error) {
+	if s.spec.IsObject() {
+		return s.passedShare(frames)
+	}
 	reference, err := s.spec.Interpreter(false)
 	if err != nil {
 		return 0, err

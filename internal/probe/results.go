@@ -28,11 +28,5 @@ func Script(
 		asm.Add.Imm(asm.R3, 1),
 		asm.StoreMem(asm.R1, 0, asm.R3, asm.DWord),
 	}
-	var calls []int
-	for i, ins := range program.Instructions {
-		if ins.IsBuiltinCall() && asm.BuiltinFunc(ins.Constant) == helper {
-			calls = append(calls, i)
-		}
-	}
-	return divert(program, calls, append(counting, choosing...))
+	return divert(program, callsOf(program, helper), append(counting, choosing...))
 }

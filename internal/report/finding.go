@@ -87,6 +87,9 @@ func newFinding(q *Question, found *audit.Finding) *Finding {
 	return f
 }
 
+// Settings lists all of a frame that is not zero, by the fields of the usual protocols.
+func Settings(data []byte) string { return new(printer).settings(barePacket(data)) }
+
 // barePacket is a witness with nothing but its packet.
 func barePacket(data []byte) *Witness {
 	return &Witness{Packet: hex.EncodeToString(data), Length: len(data), Fields: dissected(data), bytes: data}
@@ -153,8 +156,12 @@ func (f *Finding) explainChecksum(run *audit.Run) {
 
 func (f *Finding) explainStale(runs []*audit.Run) {
 	first, second := runs[0].Sent, runs[1].Sent
+	var names []string
+	for _, part := range dissect.Contrast(first, second) {
+		names = append(names, part.Name)
+	}
 	f.Summary = fmt.Sprintf("a frame leaves by %s with stale memory in %s",
-		f.Runs[0].Ending, strings.Join(graph.Abridge(dissect.Differing(first, second), maxPartsShown), ", "))
+		f.Runs[0].Ending, strings.Join(graph.Abridge(names, maxPartsShown), ", "))
 	f.Runs[1].label = "again"
 	if bytes.Equal(runs[0].Frame, runs[1].Frame) {
 		f.Packets = f.Packets[:1]
