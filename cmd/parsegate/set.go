@@ -36,7 +36,7 @@ drop one of the host's SSH connections is refused.`,
 			if err := s.targets.need(cmd); err != nil {
 				return err
 			}
-			if firstGiven(cmd, "add", "remove", "replace") == "" {
+			if firstGiven(cmd, "add", "remove", "replace", "clear") == "" {
 				return s.list(c, cmd, args[0])
 			}
 			if cmd.Flags().Changed("confirm-within") && s.options.ConfirmWithin <= 0 {
@@ -51,6 +51,7 @@ drop one of the host's SSH connections is refused.`,
 	flags.StringArrayVar(&s.edit.Remove, "remove", nil, "take `ENTRIES` out of the set; may be repeated")
 	flags.StringVar(&s.edit.FileName, "replace", "",
 		"replace the whole list with `FILE`, which has an entry a line; - is standard input")
+	flags.BoolVar(&s.edit.Clear, "clear", false, "take every entry out of the set")
 	flags.StringSliceVar(&s.options.AllowDrop, "allow-drop", nil, "make the change though that drops `KINDS`: ssh")
 	flags.DurationVar(&s.options.ConfirmWithin, "confirm-within", 0,
 		"roll back unless 'parsegate confirm' runs within `TIME`")
@@ -59,7 +60,7 @@ drop one of the host's SSH connections is refused.`,
 }
 
 func (s *setJob) list(c *console, cmd *cobra.Command, name string) error {
-	if err := refuseFlags(cmd, "--add, --remove or --replace", "allow-drop", "confirm-within", "dry-run"); err != nil {
+	if err := refuseFlags(cmd, "--add, --remove, --replace or --clear", "allow-drop", "confirm-within", "dry-run"); err != nil {
 		return err
 	}
 	if len(s.targets.devices) > 1 {
@@ -86,6 +87,8 @@ func (s *setJob) list(c *console, cmd *cobra.Command, name string) error {
 func (s *setJob) change(c *console, name string) error {
 	switch s.edit.FileName {
 	case "":
+	case os.DevNull:
+		s.edit.Clear = true
 	case "-":
 		s.edit.Replace, s.edit.FileName = c.in, "standard input"
 	default:

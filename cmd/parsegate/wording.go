@@ -65,6 +65,7 @@ var flagOf = map[option.Name]string{
 	option.CountBy:        "--count-by",
 	option.DeployLive:     "--live",
 	option.SetAllowDrop:   "--allow-drop",
+	option.SetClear:       "--clear",
 	option.SetAdd:         "--add",
 	option.SetRemove:      "--remove",
 	option.ConfirmWithin:  "--confirm-within",

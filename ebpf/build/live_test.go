@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
 
 	"github.com/parsegate/parsegate/ebpf/build"
@@ -49,7 +50,7 @@ func buildLive(t testing.TB, spec *check.Parser, variant *object.Variant, option
 	}
 	built := must(build.Variant(t.Context(), spec, variant, options))(t)
 	if built.Outcome != cert.Holds || attempts != 1 {
-		t.Fatalf("%v after %d styles: %s", built.Outcome, attempts, built.Reason)
+		t.Fatalf("%s, %+v: %v after %d styles: %s", spec.Options().Parser, options, built.Outcome, attempts, built.Reason)
 	}
 	return built.Object
 }
@@ -108,6 +109,24 @@ func TestClassesAreProven(t *testing.T) {
 		observing := countingBy(t, spec, output)
 		observing.Enforce, observing.Next, observing.Metadata = false, true, true
 		buildLive(t, spec, observing, build.Options{Export: []string{"class"}})
+	}
+}
+
+// everyShape gives the live objects of a parser for each hook, with and without classes.
+func everyShape(t *testing.T, parser string) map[string][]byte {
+	spec, objects := loadLive(t, parser), map[string][]byte{}
+	for name, options := range map[string]build.Options{"xdp": {}, "frags": {Frags: true}, "tc": {Hook: object.HookTCIngress}} {
+		options.Export = []string{"none"}
+		objects[name] = buildLive(t, spec, nil, options)
+		objects[name+"-counting"] = buildLive(t, spec, countingBy(t, spec, "class"), options)
+	}
+	return objects
+}
+
+func TestLiveSetsAreProvenInEveryShape(t *testing.T) {
+	for _, name := range []string{"Twice", "Labels"} {
+		everyShape(t, name)
+		buildLive(t, loadLive(t, name), nil, build.Options{Function: true})
 	}
 }
 
@@ -199,10 +218,10 @@ func TestRefusedNames(t *testing.T) {
 func TestVMLoadsLiveSetsAndClasses(t *testing.T) {
 	vm.Test(t, func(root string) {
 		for _, name := range liveParsers {
-			spec := loadLive(t, name)
-			vm.Write(t, root, "objects/"+name+".o", buildLive(t, spec, nil, build.Options{}))
-			counting := buildLive(t, spec, countingBy(t, spec, "class"), build.Options{Export: []string{"none"}})
-			vm.Write(t, root, "objects/"+name+"-counting.o", counting)
+			vm.Write(t, root, "objects/"+name+".o", buildLive(t, loadLive(t, name), nil, build.Options{}))
+			for shape, code := range everyShape(t, name) {
+				vm.Write(t, root, "objects/"+name+"-"+shape+".o", code)
+			}
 		}
 	}, func(t *testing.T) {
 		paths, _ := filepath.Glob("/objects/*.o")
@@ -210,12 +229,12 @@ func TestVMLoadsLiveSetsAndClasses(t *testing.T) {
 			t.Fatal("found no objects")
 		}
 		for _, path := range paths {
-			program, err := xdp.Load(testenv.ReadFile(t, path), xdp.Options{})
+			loaded, err := ebpf.LoadCollection(path)
 			if err != nil {
 				t.Errorf("%s: %v", path, err)
 				continue
 			}
-			must(0, program.Close())(t)
+			loaded.Close()
 		}
 	})
 }

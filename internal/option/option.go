@@ -75,6 +75,7 @@ const (
 	CountBy        Name = "DeployOptions.CountBy"
 	DeployLive     Name = "DeployOptions.Live"
 	SetAllowDrop   Name = "SetOptions.AllowDrop"
+	SetClear       Name = "SetEdit.Clear"
 	SetAdd         Name = "SetEdit.Add"
 	SetRemove      Name = "SetEdit.Remove"
 	ConfirmWithin  Name = "deploy.Options.ConfirmWithin"

@@ -21,12 +21,8 @@ const (
 	Named
 )
 
-// The widths of addresses.
-const (
-	ipv4Width = 32
-	macWidth  = 48
-	ipv6Width = 128
-)
+// addressKinds goes by their widths.
+var addressKinds = map[int]string{32: "an IPv4 address", 48: "a MAC address", 128: "an IPv6 address"}
 
 // Evaluator gives the value of text that is no literal, such as a constant of the spec.
 type Evaluator func(text string) (*big.Int, error)
@@ -154,14 +150,13 @@ func (f Field) ParseValue(text string, eval Evaluator) (Bits, Style, error) {
 }
 
 func (f Field) expected() string {
-	addresses := map[int]string{ipv4Width: "an IPv4 address", macWidth: "a MAC address", ipv6Width: "an IPv6 address"}
 	switch {
 	case f.OnlyNames:
 		return "the name of a member"
 	case len(f.Names) > 0:
 		return "the name of a member or a number"
-	case addresses[f.Width] != "":
-		return addresses[f.Width] + " or a number"
+	case addressKinds[f.Width] != "":
+		return addressKinds[f.Width] + " or a number"
 	}
 	return "a number"
 }
@@ -191,7 +186,7 @@ func (f Field) literal(text string) (Bits, Style, error) {
 	switch {
 	case integer.MatchString(text):
 		return f.parseInteger(text)
-	case likeAddress.MatchString(text):
+	case addressKinds[f.Width] != "" && likeAddress.MatchString(text):
 		return "", 0, fmt.Errorf("%s is not a valid address", text)
 	}
 	return "", 0, errNoLiteral

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -20,7 +21,10 @@ import (
 // SetEdit is a change to the list of a live set. Its parts apply in the order of the fields, and packets
 // see all of them at once.
 type SetEdit struct {
-	// Replace, if set, gives a file of an entry a line. Errors call it FileName.
+	// Clear empties the list.
+	Clear bool
+	// Replace, if set, gives a file of an entry a line. Errors call it FileName. One that is blank does not
+	// empty a list by itself, since that is what a failed download leaves.
 	Replace  io.Reader
 	FileName string
 	// Remove and Add have entries such as 10.0.0.0/8, 1024..2047 or (6,80).
@@ -157,7 +161,7 @@ func (e *editor) readFile() (err error) {
 
 func (e *editor) apply(s *session, set object.LiveSet) (*editedList, error) {
 	stored := s.listOf(set)
-	if e.last != nil && reflect.DeepEqual(e.last.set, set) && (e.Replace != nil || e.last.from == stored.listFile) {
+	if e.last != nil && reflect.DeepEqual(e.last.set, set) && e.last.from == stored.listFile {
 		return e.last, nil
 	}
 	entries, err := e.start(s, set)
@@ -177,10 +181,15 @@ func (e *editor) apply(s *session, set object.LiveSet) (*editedList, error) {
 
 // start gives the list that entries are removed from and added to.
 func (e *editor) start(s *session, set object.LiveSet) (*list.List, error) {
-	if e.Replace != nil {
+	stored := s.listOf(set)
+	isBlank := len(bytes.Trim(e.file, " \t\r\n\ufeff")) == 0
+	if e.Replace != nil && isBlank && stored.Entries > 0 && !e.Clear {
+		return nil, fmt.Errorf("%s is empty, as after a failed download; to empty %s, give %s",
+			e.FileName, set.Name, option.SetClear)
+	}
+	if e.Replace != nil || e.Clear {
 		return list.Read(set.Set, e.FileName, e.file)
 	}
-	stored := s.listOf(set)
 	text, err := s.textOf(stored)
 	if err != nil {
 		return nil, err
@@ -212,9 +221,6 @@ func (e *editor) plan(p *plan) error {
 	isRunning := p.attached() && p.holds(p.held)
 	if edited.file == old.listFile && damage == nil && (!isRunning || p.inSlot(&p.setting, set)) {
 		return nil
-	}
-	if e.Replace != nil && edited.file.Entries == 0 && old.Entries > 0 {
-		p.warn(fmt.Sprintf("%s has no entries, so %s is left empty", e.FileName, set.Name))
 	}
 	fresh := storedList{Set: old.Set, Widths: old.Widths, listFile: edited.file, Confirmed: old.Confirmed}
 	if err := p.putOnTrial(&fresh, old, isRunning); err != nil {

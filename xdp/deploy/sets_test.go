@@ -126,6 +126,8 @@ func TestListsOutliveParsers(t *testing.T) {
 	wantError(t, err, "does not fit the new parser: ports is full")
 	_, err = s.trySet("ports", "1\n2\n3\n4\n5\n", deploy.SetOptions{})
 	wantError(t, err, "the list:5: ports is full")
+	_, err = s.trySet("ports", "\n", deploy.SetOptions{})
+	wantError(t, err, "is empty, as after a failed download")
 	if change, err := s.trySet("ports", "80\n7001\n", deploy.SetOptions{}); err != nil || change.Action != deploy.Nothing {
 		t.Errorf("the same list again: %+v, %v", change, err)
 	}
@@ -198,7 +200,7 @@ func TestListsOnTrial(t *testing.T) {
 	// A further change joins the trial, and one to another set does not.
 	try(time.Hour)
 	s.expectPorts(second)
-	s.set("ports", "")
+	s.set("ports", "# none today")
 	s.set("hosts", "198.51.100.0/24")
 	_, err = s.try(withLists(t, live, "SIZE=3"), deploy.Options{})
 	wantError(t, err, "awaits confirmation")
@@ -345,6 +347,8 @@ func liveSets(s *shell) {
 	s.exits(0, "build lists.p4 --live hosts,ports --export none -o lists.o", "every content of the value_set ports")
 	s.exits(0, "deploy lists.o --reference lists.p4 --export none --enforce --allow-drop all", "swapped")
 	s.expectPorts(second)
+	s.exits(0, "set ports --clear", "now has 0 entries")
+	s.expectPorts(0)
 }
 
 func TestVMChangesLists(t *testing.T) {

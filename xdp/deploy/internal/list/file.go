@@ -70,21 +70,64 @@ func (r *reader) fit() error {
 }
 
 func (r *reader) take(line string) error {
-	text, err := r.withoutComment(line)
-	if err == nil && text == "" {
-		return nil
-	}
-	var entry valueset.Entry
-	if err == nil {
-		entry, err = r.parse(r.partsOf(text))
-	}
+	entry, err := r.entryOf(line)
 	if err != nil {
 		// Enough to know the line by, even if the file is no text.
 		const shown = 80
 		return diag.Errorf(diag.Pos{File: r.name, Line: r.line}, "%.*q: %v", shown, strings.TrimSpace(line), err)
 	}
+	if entry == nil {
+		return nil
+	}
 	r.add(entry, r.line)
 	return r.checkStyles(entry)
+}
+
+// errorCell matches what a spreadsheet saves for a formula that failed, which is no comment.
+var errorCell = regexp.MustCompile(`^\W*#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)`)
+
+// entryOf gives nil for a line that has none.
+func (r *reader) entryOf(line string) (valueset.Entry, error) {
+	text, _, hasComment := strings.Cut(line, "#")
+	if hasComment && errorCell.MatchString(line) {
+		return nil, errors.New("this is a spreadsheet's error in place of a value")
+	}
+	text, _, _ = strings.Cut(text, "//")
+	text, rest, _ := strings.Cut(text, ";")
+	text = strings.TrimFunc(text, isFiller)
+	if text == "" {
+		return nil, nil
+	}
+	parts := r.partsOf(text)
+	// A semicolon begins a comment only once the entry is whole. Before that it parts the fields.
+	for len(parts) < len(r.set.Fields) && rest != "" {
+		text, rest, _ = strings.Cut(rest, ";")
+		parts = append(parts, r.partsOf(text)...)
+	}
+	entry, err := r.parse(r.withoutRemarks(parts))
+	if err != nil || rest == "" {
+		return entry, err
+	}
+	// It may also have been meant to part two entries, and the second must not be lost.
+	next, _, _ := strings.Cut(rest, ";")
+	second, err := r.set.Fields[0].Parse(r.partsOf(next)[0], nil)
+	if err == nil && second.Style == entry[0].Style {
+		return nil, errors.New("; begins a comment, but what follows it is a value; put each entry on a line of its own")
+	}
+	return entry, nil
+}
+
+// withoutRemarks drops further columns if they are only words. Anything else could be another entry, the
+// end of a range or the length of a prefix.
+func (r *reader) withoutRemarks(parts []string) []string {
+	count := min(len(parts), len(r.set.Fields))
+	for _, part := range parts[count:] {
+		_, err := r.set.Fields[0].Parse(part, nil)
+		if err == nil || strings.ContainsAny(part, "0123456789:") {
+			return parts
+		}
+	}
+	return parts[:count]
 }
 
 // checkStyles refuses a bare number among addresses. It is a count, a year or a download that broke
@@ -110,28 +153,6 @@ func (r *reader) checkStyles(entry valueset.Entry) error {
 // byte-order mark where two files were joined, and the end-of-file mark of DOS.
 func isFiller(letter rune) bool {
 	return unicode.IsSpace(letter) || letter == ',' || letter == '\ufeff' || letter == '\u200b' || letter == '\x1a'
-}
-
-// withoutComment drops all from #, // or ; on.
-func (r *reader) withoutComment(line string) (string, error) {
-	line, _, _ = strings.Cut(line, "#")
-	line, _, _ = strings.Cut(line, "//")
-	line, comment, _ := strings.Cut(line, ";")
-	line = strings.TrimFunc(line, isFiller)
-	comment, _, _ = strings.Cut(comment, ";")
-	if line == "" || comment == "" {
-		return line, nil
-	}
-	// A semicolon may also have been meant to part two entries, and the second must not be lost.
-	next, err := r.parse(r.partsOf(strings.TrimSpace(comment)))
-	if err != nil {
-		return line, nil
-	}
-	first, err := r.parse(r.partsOf(line))
-	if err == nil && first[0].Style == next[0].Style {
-		return "", errors.New("; begins a comment, but what follows it is an entry; put each on a line of its own")
-	}
-	return line, nil
 }
 
 // aroundOperator matches the white space within a pattern.

@@ -104,7 +104,7 @@ func (l *List) all() iter.Seq2[item, valueset.Entry] {
 // parse reads one entry, and makes sure that a map can hold it.
 func (l *List) parse(parts []string) (valueset.Entry, error) {
 	if len(parts) != len(l.set.Fields) {
-		return nil, fmt.Errorf("this has %d values, and an entry of %s has %d", len(parts), l.set.Name, len(l.set.Fields))
+		return nil, fmt.Errorf("the values in an entry of %s number %d, not %d", l.set.Name, len(l.set.Fields), len(parts))
 	}
 	entry := make(valueset.Entry, len(parts))
 	for i, part := range parts {

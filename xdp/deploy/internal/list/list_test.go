@@ -31,6 +31,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"white space":        "\t192.0.2.1\u00a0\n  \n 10.0.0.0 / 8 \n",
 		"joined, with marks": "\ufeff192.0.2.1\n\ufeff10.0.0.0/8\n\x1a",
 		"spreadsheet":        "\"192.0.2.1\",,\n,,\n10.0.0.0/8;;\n",
+		"remarks":            "192.0.2.1,a scanner\n10.0.0.0/8\tprivate range\n",
 		"UTF-16":             "\xff\xfe" + strings.Join(strings.Split("192.0.2.1\r\n10.0.0.0/8\r\n", ""), "\x00") + "\x00",
 	} {
 		l, err := Read(prefixes, "f", []byte(file))
@@ -38,7 +39,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			t.Errorf("%s: got %v, %v", name, l, err)
 		}
 	}
-	l, err := Read(services, "f", []byte("(6, 80)\n17\t1000 .. 2000\n6,80\n\"1\",_\n"))
+	l, err := Read(services, "f", []byte("(6, 80)\n17\t1000 .. 2000\n6;80;web\n\"1\",_\n"))
 	if err != nil || words(l) != "(1,_) (6,80) (17,1000..2000)" {
 		t.Errorf("got %v, %v", l, err)
 	}
@@ -46,12 +47,15 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestBadFilesNameTheLine(t *testing.T) {
 	for file, want := range map[string]string{
-		"# a\r\n10.0.0.1\r\n10.0.0.300\r\n":                    `f:3: "10.0.0.300": 10.0.0.300 is not a valid address`,
-		"<!DOCTYPE html>\n":                                    "f:1: ",
-		"10.0.0.1 10.0.0.2\n":                                  "this has 2 values, and an entry of s has 1",
-		"10.0.0.1;10.0.0.2\n":                                  "what follows it is an entry",
-		"10.0.0.1\n2001:db8::1\n":                              "f:2: \"2001:db8::1\": an IPv6 address has 128 bits",
-		"10.0.0.1\n19":                                         "f:2: this is a number, and line 1 has an address",
+		"# a\r\n10.0.0.1\r\n10.0.0.300\r\n": `f:3: "10.0.0.300": 10.0.0.300 is not a valid address`,
+		"10.0.0.0\t24\n":                    "number 1, not 2",
+		"10.0.0.1 to 10.0.0.9\n":            "number 1, not 3",
+		"10.0.0.1\n#N/A\n":                  "f:2: \"#N/A\": this is a spreadsheet's error",
+		"<!DOCTYPE html>\n":                 "f:1: ",
+		"10.0.0.1 10.0.0.2\n":               "the values in an entry of s number 1, not 2",
+		"10.0.0.1;10.0.0.2\n":               "what follows it is a value",
+		"10.0.0.1\n2001:db8::1\n":           "f:2: \"2001:db8::1\": an IPv6 address has 128 bits",
+		"10.0.0.1\n19":                      "f:2: this is a number, and line 1 has an address",
 		"10.0.0.9\n10.0.0.9\n10.0.0.8\n10.0.0.7\n\n10.0.0.1\n": "f:6: s is full",
 		"0.0.0.1 &&& 0.0.0.1\n":                                "leaves bits free before others",
 	} {
