@@ -16,6 +16,9 @@ func withCaller(file *object.Object, function *object.Program) (*ebpf.Collection
 		return nil, err
 	}
 	collection := &ebpf.CollectionSpec{Maps: map[string]*ebpf.MapSpec{}}
+	for name, ofLiveSet := range file.Maps {
+		collection.Maps[name] = ofLiveSet.Copy()
+	}
 	code := asm.Instructions{asm.Mov.Reg(asm.R6, asm.R1)}
 	if record != nil {
 		const key = -4

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -23,7 +24,7 @@ import (
 	"github.com/parsegate/parsegate/xdp"
 )
 
-var liveParsers = []string{"Hash", "Twice", "Odd", "Wide", "Labels", "Options", "Spills"}
+var liveParsers = []string{"Hash", "Twice", "Odd", "Wide", "Labels", "Options", "Endless", "Spills"}
 
 func must[T any](value T, err error) func(testing.TB) T {
 	return func(t testing.TB) T {
@@ -126,7 +127,50 @@ func everyShape(t *testing.T, parser string) map[string][]byte {
 func TestLiveSetsAreProvenInEveryShape(t *testing.T) {
 	for _, name := range []string{"Twice", "Labels"} {
 		everyShape(t, name)
-		buildLive(t, loadLive(t, name), nil, build.Options{Function: true})
+	}
+}
+
+// linkedLive gives the path of a program that calls the parser Hash as a function.
+func linkedLive(t *testing.T) string {
+	dir := t.TempDir()
+	function := buildLive(t, loadLive(t, "Hash"), nil, build.Options{Function: true, Export: []string{"class"}})
+	vm.Write(t, dir, "function.o", function)
+	caller := testenv.Clang{}.Compile(t, "caller.c", []byte(`#include <linux/bpf.h>
+		struct record { __u16 class; };
+		int Hash(struct xdp_md *ctx, struct record *out);
+		__attribute__((section("xdp"))) int caller(struct xdp_md *ctx) {
+			struct record record;
+			return Hash(ctx, &record) ? XDP_DROP : XDP_PASS;
+		}`))
+	linked := filepath.Join(dir, "linked.o")
+	link := exec.Command(testenv.NeedTool(t, "bpftool"), "gen", "object", linked, caller, filepath.Join(dir, "function.o"))
+	if output, err := link.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	return linked
+}
+
+func TestLinkedFunctionHasItsLiveSet(t *testing.T) {
+	testenv.NeedKernel(t)
+	path := linkedLive(t)
+	function := must(check.Load(path, claim.LoadOptions{ObjectOptions: claim.ObjectOptions{Program: "Hash"}}))(t)
+	options := check.Options{ClaimOptions: claim.ClaimOptions{Export: []string{"class"}}}
+	spec := loadLive(t, "Hash")
+	if result := must(check.Compare(t.Context(), spec, function, options))(t); result.Outcome != cert.Holds {
+		t.Errorf("%v: %s", result.Outcome, result.Reason)
+	}
+	// The counterexample needs a member, and is repeated in the kernel.
+	empty, _ := spec.ZeroInputs()
+	if result := must(check.Compare(t.Context(), empty, function, options))(t); result.Outcome != cert.Fails {
+		t.Errorf("against the empty set, %v: %s", result.Outcome, result.Reason)
+	}
+	program := must(xdp.Load(testenv.ReadFile(t, path), xdp.Options{}))(t)
+	defer func() { _ = program.Close() }()
+	must(0, program.Map("list_of_set_s").Put([]byte{0, 7}, uint8(0)))(t)
+	for kind, want := range map[byte]xdp.Action{7: xdp.Drop, 8: xdp.Pass} {
+		if got := must(program.Run(append(make([]byte, 13), kind), xdp.RunOptions{}))(t).Action; got != want {
+			t.Errorf("kind %d: got %v, want %v", kind, got, want)
+		}
 	}
 }
 
@@ -217,6 +261,10 @@ func TestRefusedNames(t *testing.T) {
 
 func TestVMLoadsLiveSetsAndClasses(t *testing.T) {
 	vm.Test(t, func(root string) {
+		vm.Write(t, root, "objects/linked.o", testenv.ReadFile(t, linkedLive(t)))
+		// With no call in it, this loop still has a counter that the spec itself tests for zero.
+		fixed := check.NewParser(must(loadLive(t, "Options").Input().Fix("s=3"))(t))
+		vm.Write(t, root, "objects/fixed.o", must(build.Object(t.Context(), fixed, build.Options{}))(t).Object)
 		for _, name := range liveParsers {
 			vm.Write(t, root, "objects/"+name+".o", buildLive(t, loadLive(t, name), nil, build.Options{}))
 			for shape, code := range everyShape(t, name) {

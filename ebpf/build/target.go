@@ -80,8 +80,6 @@ func (o Options) checkShape(variant *object.Variant) error {
 		return fmt.Errorf("%s is for XDP: with %s, frames may always come in several buffers", option.Frags, hook)
 	case isTC && variant != nil && variant.Metadata:
 		return fmt.Errorf("%s is for XDP: with %s, a program cannot make room for any", option.Metadata, hook)
-	case o.Function && len(o.Live) > 0:
-		return fmt.Errorf("%s excludes live sets: a function has no maps", option.Function)
 	case o.Function && variant != nil:
 		return fmt.Errorf("%s: a function cannot be deployed, only a program that calls it", option.Function)
 	}

@@ -36,8 +36,8 @@ const recordArgument = "*out"
 // Functions names the functions that parsegate compiled and that the file holds, perhaps among other code.
 func (o *Object) Functions() []string { return slices.Sorted(maps.Keys(o.compiledFunctions)) }
 
-// Function gives the object as if the compiled function called name were its only program, with no maps
-// and no globals. If name is no such function, it gives o.
+// Function gives the object as if the compiled function called name were its only program, with no globals
+// and no maps but those of its live sets. If name is no such function, it gives o.
 func (o *Object) Function(name string) (*Object, error) {
 	build := o.compiledFunctions[name]
 	if build == nil || o.Build == build {
@@ -58,7 +58,8 @@ func (o *Object) Function(name string) (*Object, error) {
 		}
 	}
 	view.Data, view.Build, view.compiledFunctions = o.Data, build, o.compiledFunctions
-	view.programs, view.Maps, view.Globals = map[string]*ebpf.ProgramSpec{name: spec}, nil, nil
+	view.programs, view.Globals = map[string]*ebpf.ProgramSpec{name: spec}, nil
+	maps.DeleteFunc(view.Maps, func(name string, _ *ebpf.MapSpec) bool { return !IsMapOf(build.Live, name) })
 	return view, nil
 }
 

@@ -37,6 +37,11 @@ func (s LiveSet) ListFlags() uint32 {
 // FirstList names the empty list that an object brings along, unless it is a deployed variant.
 func (s LiveSet) FirstList() string { return "list_of_" + s.Map }
 
+// IsMapOf reports whether a map is the slot or the first list of one of the sets.
+func IsMapOf(sets []LiveSet, name string) bool {
+	return slices.ContainsFunc(sets, func(set LiveSet) bool { return name == set.Map || name == set.FirstList() })
+}
+
 // LiveSets gives what the object says of its live sets.
 func (o *Object) LiveSets() []LiveSet {
 	if o.Build == nil {

@@ -25,6 +25,6 @@ func (in *Input) WithLiveSets(sets []object.LiveSet) *Input {
 func (d *draft) describeLiveSets(code *Reading) {
 	for _, set := range code.Object.LiveSets() {
 		d.Compared = append(d.Compared, fmt.Sprintf("all of that for every content of the value_set %s", set.Name))
-		d.notef("%s must find a list for %s in map %s, and looks for it once in each packet", code.Name, set.Name, set.Map)
+		d.notef("%s must find a list for %s in map %s; each result rests on one list", code.Name, set.Name, set.Map)
 	}
 }

@@ -171,7 +171,7 @@ func holdingsOf(r *Revision, contents files) (holdings []*holding, err error) {
 		switch {
 		case name == object.RecordMap && isArray(m.Type) && m.MaxEntries == 1:
 			continue // it lasts for one packet
-		case r.Next == "" && r.isOfLiveSet(name):
+		case r.Next == "" && object.IsMapOf(r.Sets, name):
 			continue // its contents are stored
 		case name == ".bss" || strings.HasPrefix(name, ".data"):
 			h.Kind, h.Globals = dataSection, globalsOf(spec, name)

@@ -15,12 +15,6 @@ import (
 	"github.com/parsegate/parsegate/xdp/deploy/internal/list"
 )
 
-func (d *Description) isOfLiveSet(mapName string) bool {
-	return slices.ContainsFunc(d.Sets, func(set object.LiveSet) bool {
-		return mapName == set.Map || mapName == set.FirstList()
-	})
-}
-
 // provideSets gives each live set of the new parser a slot with the deployment's list in it. A list that
 // the parser has no use for stays in the store, for a rollback or a later release.
 func (h *heir) provideSets(given mapSet, spec *ebpf.CollectionSpec) error {

@@ -56,6 +56,11 @@ type connection struct {
 	tags []vlanTag
 }
 
+// reversed gives the connection as its other end has it, so that segments gives those that this host sends.
+func (c connection) reversed() connection {
+	return connection{SSHConnection{c.Remote, c.Local}, c.remoteMAC, c.localMAC, c.tags}
+}
+
 type vlanTag struct{ etherType, id uint16 }
 
 // segments gives frames like those that the connection brings: a bare acknowledgement, and a keystroke
@@ -121,7 +126,11 @@ func (p *plan) guardSSH(unstored map[string]*list.List) error {
 	dropsNow := func(segment []byte) bool { return p.attached() && p.Current != nil && before.drops(segment) }
 	refusal := &SSHError{Device: p.Device}
 	for _, c := range connections {
-		isLost := slices.ContainsFunc(c.segments(), func(segment []byte) bool {
+		segments := c.segments()
+		if next.Mode == TCEgress {
+			segments = c.reversed().segments()
+		}
+		isLost := slices.ContainsFunc(segments, func(segment []byte) bool {
 			return after.drops(segment) && !dropsNow(segment)
 		})
 		if isLost && !slices.Contains(refusal.Connections, c.SSHConnection) {

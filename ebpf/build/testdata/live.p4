@@ -74,6 +74,17 @@ parser Options(packet_in p, out front_t front, out option_t option, out bit<8> c
     }
 }
 
+// Only the frame's length ends this loop.
+parser Endless(packet_in p, out front_t front, out label_t label, out bit<3> class) {
+    value_set<bit<20>>(100) s;
+    state start { p.extract(front); transition next; }
+    state next {
+        p.extract(label);
+        class = label.priority;
+        transition select(label.label, label.last) { (s, _): reject; (_, 0): next; _: accept; }
+    }
+}
+
 // More values outlive the look-up than there are registers that a call keeps.
 parser Spills(packet_in p, out front_t front, out bit<8> class) {
     value_set<bit<8>>(100) s;

@@ -2,6 +2,7 @@ package codegen
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 
@@ -155,8 +156,12 @@ func (p *path) count(loop *flow.Loop, next *term.Term) machine.Operand {
 		p.markTurn(value)
 		return value
 	}
-	if p.bounds(value) == anything {
+	// A test for zero may have raised the lower bound, and says nothing of a result that has wrapped.
+	if p.bounds(value).Hi == anything.Hi {
 		p.guard(machine.Cond{Jump: asm.JSGE, A: p.register(value)})
+		// A masked copy from before the guard lacks its bound.
+		isCopy := func(operation machine.Operation, _ machine.Value) bool { return operation.A == value.Value }
+		maps.DeleteFunc(p.results, isCopy)
 	}
 	if p.KeepMasks {
 		value = p.truncate(value, next.Width)
