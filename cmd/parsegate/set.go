@@ -60,7 +60,8 @@ drop one of the host's SSH connections is refused.`,
 }
 
 func (s *setJob) list(c *console, cmd *cobra.Command, name string) error {
-	if err := refuseFlags(cmd, "--add, --remove, --replace or --clear", "allow-drop", "confirm-within", "dry-run"); err != nil {
+	const changes = "--add, --remove, --replace or --clear"
+	if err := refuseFlags(cmd, changes, "allow-drop", "confirm-within", "dry-run"); err != nil {
 		return err
 	}
 	if len(s.targets.devices) > 1 {

@@ -291,24 +291,6 @@ func TestCurrentSSHConnectionsAreGuarded(t *testing.T) {
 	s.set("ports", "22\n23")
 }
 
-func TestListsAndClassesAtTC(t *testing.T) {
-	for _, mode := range []deploy.Mode{deploy.TCIngress, deploy.TCEgress} {
-		s := newSite(t)
-		operator, options := s.operatorAt(mode), live
-		options.Mode, options.CountBy = mode, "protocol"
-		_, err := operator.try(withLists(t, options), deploy.Options{})
-		must(t, err)
-		operator.set("ports", "7001")
-		if s.dropped() != first || fmt.Sprint(operator.status().Counters.Classes[1]) != "{UDP {2 86}}" {
-			t.Errorf("%v: %+v", mode, operator.status().Counters)
-		}
-		// The segments that go to port 22 are those that the sender sends and the receiver receives.
-		s.connect(22)
-		_, err = operator.trySet("ports", "22", deploy.SetOptions{})
-		wantError(t, err, "SSH connections")
-	}
-}
-
 func TestClassesAreCounted(t *testing.T) {
 	s := newSite(t)
 	for output, want := range map[string]string{

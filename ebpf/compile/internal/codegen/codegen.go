@@ -77,7 +77,7 @@ func Generate(p *flow.Program, recordSize int, options Options) *machine.Program
 		if i == 0 {
 			start.findLists()
 		}
-		start.markHead()
+		start.markEntry()
 		start.tree(r.Body)
 		program.Regions = append(program.Regions, region)
 	}

@@ -15,7 +15,9 @@ import (
 
 // New turns each node of a spec's automaton into a region. Rejects for the reasons in reported are
 // told apart; all others are alike.
-func New(a *ir.Automaton, cells []record.Cell, maxFrame int, reported []string, live []object.LiveSet) (*Program, error) {
+func New(
+	a *ir.Automaton, cells []record.Cell, maxFrame int, reported []string, live []object.LiveSet,
+) (*Program, error) {
 	if !a.Consumes() {
 		return nil, errors.New("only a P4 spec can be compiled")
 	}

@@ -39,6 +39,7 @@ type allocator struct {
 	reader    Reader
 	registers []place
 	scratch   place
+	mark      place
 
 	region *Region
 	places placement

@@ -83,7 +83,7 @@ func (a *allocator) instruction(inst *Inst, dying []Value) {
 	case OpStore:
 		a.emit(a.store(base, int16(inst.Offset), second, sizes[inst.Size]))
 	case OpMark:
-		a.move(markRegister, a.places[first])
+		a.move(a.mark, a.places[first])
 	case OpSave:
 		a.save(inst)
 	case OpRestore:

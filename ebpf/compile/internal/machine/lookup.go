@@ -20,17 +20,7 @@ func (a *allocator) lookUp(inst *Inst, dying []Value) {
 		first = max(first, at)
 	}
 	first += place(len(inst.Key))
-	for i, word := range inst.Key {
-		slot := first - place(i)
-		if word.Value == Immediate && word.Imm == int64(int32(word.Imm)) {
-			a.useSlot(slot)
-			a.emit(a.store(asm.RFP, slot.offset(), word, asm.DWord))
-		} else if word.Value == Immediate {
-			a.loadConstant(slot, word.Imm)
-		} else {
-			a.move(slot, a.places[word.Value])
-		}
-	}
+	a.storeKey(inst.Key, first)
 	if inst.Op == OpLookUp {
 		a.emit(asm.LoadMapPtr(asm.R1, 0).WithReference(inst.Map))
 	} else {
@@ -50,6 +40,27 @@ func (a *allocator) lookUp(inst *Inst, dying []Value) {
 	}
 }
 
+// storeKey writes the words from a slot on. It spares the scratch register if it can, which may hold the
+// mark of a loop's turn.
+func (a *allocator) storeKey(words []Operand, first place) {
+	defer func(scratch place) { a.scratch = scratch }(a.scratch)
+	if free := a.vacancy(a.places); free <= place(asm.R5) {
+		a.scratch = free
+	}
+	for i, word := range words {
+		slot := first - place(i)
+		switch {
+		case word.Value != Immediate:
+			a.move(slot, a.places[word.Value])
+		case word.Imm == int64(int32(word.Imm)):
+			a.useSlot(slot)
+			a.emit(a.store(asm.RFP, slot.offset(), word, asm.DWord))
+		default:
+			a.loadConstant(slot, word.Imm)
+		}
+	}
+}
+
 // saveFromCall moves the values that outlive a call to where it leaves them alone. Those that are read
 // soonest get the registers.
 func (a *allocator) saveFromCall(dying []Value) {
@@ -60,7 +71,6 @@ func (a *allocator) saveFromCall(dying []Value) {
 			continue
 		}
 		taken := a.places.taken()
-		taken[markRegister] = taken[markRegister] || a.reader != Direct
 		to := a.vacantSlot(a.places)
 		if free := slices.IndexFunc(keptByCalls, func(register place) bool { return !taken[register] }); free >= 0 {
 			to = keptByCalls[free]

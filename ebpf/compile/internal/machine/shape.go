@@ -55,8 +55,14 @@ const (
 	recordSlot  = firstSlot + 3
 )
 
-// markRegister is in use already in any program that has a record.
-const markRegister = place(asm.R6)
+// markRegister gives r6, which is in use already in any program that has a record. One that has live sets
+// keeps values there during a look-up, so it takes r9.
+func markRegister(p *Program) place {
+	if len(p.Fixed) > 0 {
+		return place(asm.R9)
+	}
+	return place(asm.R6)
+}
 
 // lastFixedSlot is followed by those that values may take.
 func (a *allocator) lastFixedSlot() place {
@@ -129,7 +135,7 @@ func (a *allocator) allocateCopies(copies []*Program) {
 	for i, p := range copies {
 		a.reader, a.pos, a.current = p.Reader, p.Pos, a.entries[i]
 		// The JIT saves r6 to r9 for every packet if any instruction names them, so the later copies do without.
-		a.registers, a.scratch = registers, scratch
+		a.registers, a.scratch, a.mark = registers, scratch, markRegister(p)
 		if p.Reader != Direct {
 			a.registers, a.scratch = registers[:MaxCondValues], place(asm.R0)
 		}
