@@ -30,7 +30,7 @@ const (
 	// queryPatience is about a second. Nearly all take milliseconds.
 	queryPatience = 30_000_000
 	// joinPatience is for the conditions of a join. If those have twins, that is plain from their logic.
-	joinPatience = 1_000_000
+	joinPatience = 400_000
 )
 
 var (

@@ -68,17 +68,33 @@ func (s *Lazy) openByPivot(equality *term.Term) bool {
 	return s.isOpen(equality)
 }
 
-// openLogic opens the conjunctions that a condition is made of, down to its tests.
+// codeWidth holds the small constants that a function returns to say how it fared.
+const codeWidth = 4
+
+// openLogic opens the conjunctions that a condition is made of, and the tests of single bytes and of such codes.
+// Compilers merge and reorder those, and each that is left closed lets the solver down a path that no run takes.
 func (s *Lazy) openLogic(condition *term.Term) {
 	if condition.Op == term.OpNot {
 		condition = condition.Args[0]
 	}
-	if condition.Op != term.OpAnd || s.isOpen(condition) {
-		return
-	}
-	s.open(condition, 0)
-	for _, conjunct := range condition.Args {
-		s.openLogic(conjunct)
+	isTest := (condition.Op == term.OpEq || condition.Op == term.OpUle) && condition.Args[1].IsConst()
+	switch {
+	case s.isOpen(condition):
+	case condition.Op == term.OpAnd:
+		s.open(condition, 0)
+		for _, conjunct := range condition.Args {
+			s.openLogic(conjunct)
+		}
+	case isTest && condition.Args[0].Op == term.OpByte:
+		s.open(condition, 0)
+	case isTest && condition.Args[0].Width <= codeWidth && condition.Args[0].Op == term.OpIte:
+		s.open(condition, 0)
+		for _, arm := range armsBelow(condition.Args[0], s.isOpen) {
+			if arm.Op == term.OpIte {
+				s.open(arm, 0)
+				s.openLogic(arm.Args[0])
+			}
+		}
 	}
 }
 

@@ -70,7 +70,8 @@ func countedSweeper(effort int) *sweeper {
 func (s *Lazy) stalled(ctx context.Context, conjuncts []*term.Term) (world *World, settled bool) {
 	s.stalls++
 	effort := s.effort
-	if s.stalls*effortPerStall < effort {
+	isTooDear := s.Patience > 0 && s.solver.Work+effort*workPerEffort > s.Patience
+	if s.stalls*effortPerStall < effort || isTooDear {
 		return nil, false
 	}
 	s.effort *= effortGrowth
