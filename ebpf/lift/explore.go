@@ -152,7 +152,8 @@ func (s *search) arrive(at site, facts shape) *block {
 	}
 	b, found := s.blocks[key]
 	if !found {
-		b = &block{site: at, entry: facts, order: append(slices.Clip(at.frame.order), s.flow.rank[max(at.pc, 0)], len(at.answers))}
+		order := append(slices.Clip(at.frame.order), s.flow.rank[max(at.pc, 0)], len(at.answers))
+		b = &block{site: at, entry: facts, order: order}
 		s.blocks[key] = b
 		s.variants[at]++
 		s.parks = s.parks || s.variants[at] > maxVariants

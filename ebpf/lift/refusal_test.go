@@ -77,3 +77,15 @@ func codeSpan(t testing.TB, o *object.Object) (start, size int) {
 	}
 	return int(file.Section("xdp").Offset), int(file.Section("xdp").Size)
 }
+
+func TestEachCallHasItsOwnBudget(t *testing.T) {
+	o := read(t, testenv.Clang{}.CompileFile(t, "testdata/budget.c"))
+	for program, want := range map[string]string{"two_calls": "XDP_PASS", "one_call": "XDP_DROP"} {
+		a := mustLift(t, o, lift.Options{Program: program, AnyAction: true}).Automaton
+		// Where unknowns are zero, a budget is the least that it can be.
+		run, err := ir.NewRunner(a).Run(ir.World{Packet: make([]byte, 32)})
+		if err != nil || run.Exit.Reason != want {
+			t.Errorf("%s: got %v, %v", program, run, err)
+		}
+	}
+}

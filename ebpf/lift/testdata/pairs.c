@@ -696,3 +696,6 @@ XDP(same_values_are_equal_as_keys_are)
 	FIND(second, hash, y);
 	DROP_IF(NEW ? first == second : x == y);
 }
+
+/* A frame of several buffers may be longer than any jumbo frame. */
+FRAGS(differ_beyond_jumbo_frames) { DROP_IF(NEW && bpf_xdp_get_buff_len(ctx) > 20000); }
