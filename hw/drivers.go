@@ -2,6 +2,7 @@ package hw
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 )
 
@@ -112,6 +113,17 @@ var drivers = map[string]driver{
 	},
 	// tun_xdp_set, tun_build_skb
 	"tun": {attach: Seamless, swap: Seamless},
+}
+
+// FirstBuffers lists the values that Native.FirstBuffer can have, least first.
+func FirstBuffers() (sizes []int) {
+	for _, d := range drivers {
+		if d.firstBuffer != nil {
+			sizes = append(sizes, *d.firstBuffer)
+		}
+	}
+	slices.Sort(sizes)
+	return slices.Compact(sizes)
 }
 
 // withoutNativeXDP are common kinds of device that have no ndo_bpf.

@@ -101,6 +101,7 @@ func (d *deployJob) addFlags(cmd *cobra.Command) {
 		"roll back unless 'parsegate confirm' runs within `TIME`")
 	flags.BoolVar(&d.how.DryRun, "dry-run", false, "prove, check and show the plan, but change nothing")
 	flags.TextVar(&d.options.Mode, "mode", deploy.Native, "run the parser in `native|generic|offload` mode")
+	flags.BoolVar(&d.options.Frags, "frags", false, "take frames in several buffers even if the MTU does not need it yet")
 	flags.BoolVar(&d.options.Share, "share", false, "join or start a libxdp dispatcher, as xdp-loader does")
 	flags.TextVar(&d.hook, "hook", parsegate.XDP, "attach at the hook `xdp|tc-ingress|tc-egress`")
 	flags.StringVar(&d.next, "next", "",

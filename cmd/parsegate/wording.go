@@ -57,6 +57,7 @@ var flagOf = map[option.Name]string{
 	option.DeployMaxFrame: "--max-frame",
 	option.Enforce:        "--enforce",
 	option.AllowDrop:      "--allow-drop",
+	option.DeployFrags:    "--frags",
 	option.Share:          "--share",
 	option.Mode:           "--mode",
 	option.Next:           "--next",

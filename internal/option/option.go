@@ -69,6 +69,7 @@ const (
 	AllowDrop      Name = "DeployOptions.AllowDrop"
 	Mode           Name = "DeployOptions.Mode"
 	Share          Name = "DeployOptions.Share"
+	DeployFrags    Name = "DeployOptions.Frags"
 	Next           Name = "DeployOptions.Next"
 	Metadata       Name = "DeployOptions.Metadata"
 	SampleEvery    Name = "DeployOptions.SampleEvery"

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/parsegate/parsegate/equiv/cert"
 	"github.com/parsegate/parsegate/equiv/check"
@@ -62,7 +63,7 @@ func Bundle(ctx context.Context, parser *check.Parser, options PrepareOptions) (
 	}
 	// What cannot be proven for such a device is refused there, with the cause.
 	options.guarded = b.Guarded
-	for _, suit := range otherDevices {
+	for _, suit := range slices.Concat(otherDevices, splittingDevices(parser, options)) {
 		suited := options
 		suit(&suited)
 		_, _ = Prepare(ctx, parser, suited)

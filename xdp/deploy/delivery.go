@@ -84,11 +84,12 @@ func mergedFrames(nic *hw.NIC, d *Description) (problems []string) {
 		}
 	}
 	// The kernel joins such a frame's buffers, unless the program says that it need not.
-	if d.MaxFrame >= claim.LongestFrame && !d.Fragments {
+	needsOneBuffer := d.Fragments && (d.FirstBuffer == nil || *d.FirstBuffer > pageBuffer())
+	if d.MaxFrame >= claim.LongestFrame && !needsOneBuffer {
 		return problems
 	}
 	covered := fmt.Sprintf("the parser is proven only for frames of up to %d bytes, but ", d.MaxFrame)
-	if d.Fragments {
+	if needsOneBuffer {
 		covered = "the parser is proven only for frames in one buffer, but "
 	}
 	for _, source := range mergers(nic, d.Mode) {

@@ -24,6 +24,7 @@ func (o *PrepareOptions) Suit(nic *hw.NIC) {
 	o.Tagged = o.Tagged || nic.HasVLANs
 	o.DoubleTagged = o.DoubleTagged || nic.HasStackedVLANs
 	o.MTU = max(o.MTU, nic.MTU)
+	o.suitBuffers(nic)
 	if len(mergers(nic, o.Mode)) > 0 {
 		o.LongFrames = true
 		o.MTU = math.MaxUint16

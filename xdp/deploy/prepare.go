@@ -47,8 +47,10 @@ type PrepareOptions struct {
 	Mode      Mode
 	// Share joins or starts a libxdp dispatcher, so that other XDP programs can run after the parser.
 	Share bool
+	// Frags compiles a spec for frames in several buffers, though no device needs that yet.
+	Frags bool
 
-	// The next four describe the devices. Suit sets them, and Deploy calls it.
+	// The next five describe the devices. Suit sets them, and Deploy calls it.
 	//
 	// Tagged says that vital traffic may carry an 802.1Q tag, and DoubleTagged an 802.1ad tag or two tags.
 	Tagged, DoubleTagged bool
@@ -56,6 +58,8 @@ type PrepareOptions struct {
 	MTU int
 	// LongFrames asks for a proof about frames of any length too, as generic mode always does.
 	LongFrames bool
+	// FirstBuffer is nil unless frames come in several buffers. It is then the least that the first holds.
+	FirstBuffer *int
 
 	// Next is an object whose XDP program gets each packet that is not dropped, with the record.
 	Next *check.Parser `json:"-"`
@@ -193,6 +197,7 @@ func (p *preparation) compile(ctx context.Context) (*check.Result, error) {
 		Export:   p.exports(),
 		Live:     p.Live,
 		MaxFrame: p.MaxFrame,
+		Frags:    p.compilesFrags(),
 		Hook:     p.Mode.hook(),
 		Solver:   p.Solver,
 		Progress: p.Progress,
@@ -267,6 +272,9 @@ func (p *preparation) proveObject(ctx context.Context) (*check.Result, error) {
 	variant := p.variantOf(p.parser)
 	claimed := p.comparison()
 	claimed.Export, claimed.MaxFrame, claimed.Deployed = p.Export, p.MaxFrame, variant != nil
+	if variant == nil {
+		claimed.FirstBuffer = p.assumedFirstBuffer(p.parser)
+	}
 	if variant != nil && variant.Offload && len(p.Export) == 0 {
 		claimed.Export = []string{claim.ExportNone}
 	}
@@ -318,7 +326,7 @@ func (p *preparation) describe(ctx context.Context) (*check.Result, error) {
 		c.Variant = proven.Statement.Input(claim.Right).Variant()
 	}
 	if program, err := code.Program(terms.Right.Program); err == nil {
-		c.Fragments = program.Fragments
+		c.Fragments, c.FirstBuffer = program.Fragments, provenFirstBuffer(proven.Statement, terms)
 	}
 	c.Sets, c.MayDropSSH = code.LiveSets(), allowsDroppingSSH(p.AllowDrop)
 	// Only such a claim says what a list means, and that each packet sees one.

@@ -31,10 +31,15 @@ func TestVMServers(t *testing.T) {
 		t.Run("bond", filtersOnABond)
 		t.Run("VLAN device", filtersOnAVLANDevice)
 		t.Run("netdevsim", offloadsToNetdevsim)
-		t.Run("veth", func(t *testing.T) { newSite(t).readMetadataThroughSocket() })
+		t.Run("veth", func(t *testing.T) {
+			s := newSite(t)
+			s.readMetadataThroughSocket()
+			s.filterJumboFrames(enforce)
+		})
 		t.Run("virtio", func(t *testing.T) {
 			s := newVirtioSite(t)
 			s.readMetadataThroughSocket()
+			s.filterJumboFrames(enforce)
 		})
 		sharesWithXDPTools(t)
 	})

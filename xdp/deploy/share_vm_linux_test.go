@@ -49,6 +49,7 @@ func sharesWithXDPTools(t *testing.T) {
 	t.Run("starts a dispatcher", func(t *testing.T) { newSite(t).startDispatcher(banFirst) })
 	t.Run("loses a race", func(t *testing.T) { newSite(t).loseRace(banFirst) })
 	t.Run("hands on", func(t *testing.T) { newSite(t).handOnInDispatcher() })
+	t.Run("shares jumbo frames", func(t *testing.T) { newSite(t).filterJumboFrames(shared) })
 }
 
 func (s *site) loader(args ...string) string {

@@ -98,7 +98,7 @@ var guestStacks = []stack{
 	{"bond member strips", bond + "; ethtool -K top rxvlan off", quarantineSpec, deploy.Native, "ethtool -K near rxvlan off"},
 	{"bond's own setting", bond + "; ethtool -K near rxvlan off", quarantineSpec, deploy.Native, ""},
 	{"bond untags", bond + "; ethtool -K near rxvlan off", quarantineSpec, deploy.Generic, untagged},
-	{"bond has a jumbo MTU", bond + "; ip link set top mtu 9000", ipv4Spec, deploy.Native, "ip link set dev top mtu 3498"},
+	{"bond has a jumbo MTU", bond + "; ip link set top mtu 9000", ipv4Spec, deploy.Native, ""},
 	{"bond broadcasts", strings.Replace(bond, "balance-xor", "broadcast", 1), ipv4Spec, deploy.Native, "in mode broadcast"},
 	{"bond member lacks XDP", bond + "; ip link add br0 type bridge; ip link set br0 master top", ipv4Spec, deploy.Native, "br0 (driver bridge) has no native XDP"},
 	{"VLAN device has no native XDP", vlan, ipv4Spec, deploy.Native, "has no native XDP"},

@@ -42,6 +42,8 @@ func (o *PrepareOptions) validate(parser *check.Parser) error {
 		return fmt.Errorf("%s applies to objects; a spec has no effects", option.DeployIgnore)
 	case o.Next != nil && !o.Next.IsObject():
 		return fmt.Errorf("%s: this is not an object", option.Next.With(o.Next.Name()))
+	case o.Frags && (parser.IsObject() || o.Mode != Native && o.Mode != Generic):
+		return fmt.Errorf("%s says how to compile a spec for XDP in native or generic mode", option.DeployFrags)
 	case o.Share && o.Mode == Offload:
 		return fmt.Errorf("%s cannot go with %s: a NIC runs one program", option.Share, option.Mode.With("offload"))
 	case len(o.AllowDrop) > 0 && !o.Enforce:
