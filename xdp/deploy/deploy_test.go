@@ -418,6 +418,7 @@ func TestPreflight(t *testing.T) {
 			t.Fatal("a refusal left something")
 		}
 		_, command, _ := strings.Cut(err.Error(), "run: ")
+		command, _, _ = strings.Cut(command, "\n")
 		s.tool(strings.Fields(command)[0], strings.Fields(command)[1:]...)
 		attach(d)
 		s.detachAndCheck()

@@ -52,7 +52,8 @@ func (s *site) filterJumboFrames(options deploy.PrepareOptions) {
 	d, err := s.deploy(loadText(s, deepSpec), options)
 	nic, findErr := on(s, func() (*hw.NIC, error) { return hw.Find(s.target.Device) })
 	must(s, findErr)
-	if nic.Native.MultiBuffer == hw.No {
+	// virtio_net came to take several buffers just as Linux came to report features.
+	if nic.Driver == "virtio_net" && nic.XDPFeatures == nil {
 		wantError(s, err, "the driver takes no program for those; run: ip link set dev "+nic.Name+" mtu 3506")
 		s.Log("this kernel's driver has one buffer")
 		return
@@ -130,6 +131,14 @@ func TestHandWrittenObjectOnJumboFrames(t *testing.T) {
 		t.Errorf("the notes are %q", notes)
 	}
 	s.wantProblem("")
+
+	// The same object is also its own earlier version.
+	options := enforce
+	options.Reference, err = check.LoadBytes("earlier.o", d.Object(), claim.LoadOptions{})
+	must(t, err)
+	d, err = s.deploy(options.Reference, options)
+	proven(t, d, err)
+	s.wantProblem("")
 	for _, last := range []byte{0x66, 0x65} {
 		datagram := make([]byte, 8000)
 		datagram[3519-42] = last
@@ -138,6 +147,20 @@ func TestHandWrittenObjectOnJumboFrames(t *testing.T) {
 	}
 	if !arrives(s.sockets[open], time.Minute) || waiting(s.sockets[first]) {
 		t.Error("the last byte of the first buffer does not decide")
+	}
+}
+
+func TestBundleHasTheProofForJumboFrames(t *testing.T) {
+	s := newSite(t)
+	s.goJumbo()
+	d, file, err := deploy.Bundle(t.Context(), loadText(t, deepSpec), deploy.PrepareOptions{})
+	proven(t, d, err)
+	parser, options, err := deploy.OpenBundle(file)
+	must(t, err)
+	d, err = s.deploy(parser, options)
+	proven(t, d, err)
+	if notes := strings.Join(d.Notes, "\n"); strings.Contains(notes, "bundle lacks") || !s.status().Current.Fragments {
+		t.Errorf("%q, %+v", notes, s.status().Current)
 	}
 }
 

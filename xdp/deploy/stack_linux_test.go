@@ -188,6 +188,8 @@ func (k stack) run(t *testing.T) {
 			t.Fatal("a refusal left a program")
 		}
 		problems := strings.Split(err.Error(), "\n")[1:]
+		// The advice to deploy at TC is another way round, and no further problem.
+		problems = slices.DeleteFunc(problems, func(line string) bool { return strings.Contains(line, "or leave the device") })
 		if len(problems) == 0 {
 			return
 		}
