@@ -33,7 +33,8 @@ type Map struct {
 func (m *Map) definition() *btf.Struct {
 	definition := new(btf.Struct)
 	add := func(name string, t btf.Type) {
-		definition.Members = append(definition.Members, btf.Member{Name: name, Type: t, Offset: btf.Bits(8 * definition.Size)})
+		member := btf.Member{Name: name, Type: t, Offset: btf.Bits(8 * definition.Size)}
+		definition.Members = append(definition.Members, member)
 	}
 	addType := func(name string, target btf.Type) {
 		add(name, &btf.Pointer{Target: target})
