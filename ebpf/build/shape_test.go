@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"debug/elf"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/cilium/ebpf/asm"
@@ -17,6 +20,9 @@ import (
 	"github.com/parsegate/parsegate/equiv/cert"
 	"github.com/parsegate/parsegate/equiv/check"
 	"github.com/parsegate/parsegate/equiv/claim"
+	"github.com/parsegate/parsegate/equiv/ir"
+	"github.com/parsegate/parsegate/internal/testenv"
+	"github.com/parsegate/parsegate/xdp"
 )
 
 // labelsSpec has a loop that only the frame's length bounds, and an error name as long as lift.StartsOver.
@@ -199,5 +205,43 @@ func TestFaultsOfShapesAreCaught(t *testing.T) {
 				t.Error(result.Reason)
 			}
 		})
+	}
+}
+
+// TestLiveSetsAgreeOnSplitFrames runs the copies that use the helper against the one that does not.
+func TestLiveSetsAgreeOnSplitFrames(t *testing.T) {
+	testenv.NeedKernel(t)
+	for _, name := range []string{"Twice", "Labels", "Options"} {
+		spec := loadLive(t, name)
+		set := must(build.LiveSets(spec, []string{"s"}))(t)[0]
+		buildLive(t, spec, &object.Variant{Enforce: true}, tc)
+		sandbox := must(xdp.NewSandbox(buildLive(t, spec, nil, frags), xdp.SandboxOptions{}))(t)
+		defer func() { _ = sandbox.Close() }()
+		random, runner := rand.New(rand.NewPCG(1, 2)), ir.NewRunner(must(spec.Automaton())(t))
+		isMember := map[string]uint64{}
+		ask := func(_ string, limbs []uint64) uint64 {
+			key := set.Key(set.Member(limbs))
+			if _, isDecided := isMember[string(key)]; !isDecided && len(isMember) < set.Size {
+				isMember[string(key)] = uint64(len(isMember) % 2)
+				if isMember[string(key)] == 1 {
+					must(0, sandbox.Put("list_of_set_s", xdp.Entry{Key: key, Value: []byte{1}}))(t)
+				}
+			}
+			return isMember[string(key)]
+		}
+		for range 100 {
+			frame := make([]byte, 15+random.IntN(100))
+			for i := range frame {
+				frame[i] = byte(random.IntN(8) << random.IntN(2) << (4 * random.IntN(2)))
+			}
+			want := must(runner.Run(ir.World{Packet: frame, Unknown: ask}))(t).Exit.Verdict
+			got, err := sandbox.Run(xdp.Input{Frame: frame, FirstBuffer: xdp.MinFrame})
+			if errors.Is(err, syscall.EINVAL) {
+				got, err = sandbox.Run(xdp.Input{Frame: frame}) // this kernel's test run cannot split a frame
+			}
+			if err != nil || (xdp.Action(got.Return) == xdp.Pass) != (want == ir.Accept) {
+				t.Fatalf("%s on %x: got %v, %v, want %v", name, frame, got.Return, err, want)
+			}
+		}
 	}
 }

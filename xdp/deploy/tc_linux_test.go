@@ -292,3 +292,22 @@ func TestRefusalNamesTC(t *testing.T) {
 	must(t, deployAt(deploy.TCIngress))
 	s.wantProblem("")
 }
+
+func TestLiveSetsAtTC(t *testing.T) {
+	s := newSite(t)
+	s.connect(22)
+	options := live
+	options.Mode = deploy.TCIngress
+	s.apply(withLists(t, options), deploy.Attach)
+	s.set("ports", fmt.Sprint(first))
+	s.expectPorts(first)
+	_, err := s.trySet("ports", "22", deploy.SetOptions{})
+	wantError(t, err, "SSH connections")
+
+	// What the host sends has port 22 as its source, so only a ban on the other end's ports loses it.
+	s.target.StateDir, options.Mode = isolate.StateDir(t), deploy.TCEgress
+	s.apply(withLists(t, options), deploy.Attach)
+	s.set("ports", "22")
+	_, err = s.trySet("hosts", s.Sender.IP.String(), deploy.SetOptions{})
+	wantError(t, err, "from "+s.Sender.IP.String())
+}
