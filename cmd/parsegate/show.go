@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/parsegate/parsegate"
+	"github.com/parsegate/parsegate/ebpf/lift"
 	"github.com/parsegate/parsegate/ebpf/object"
 	"github.com/parsegate/parsegate/internal/disasm"
 	"github.com/parsegate/parsegate/internal/graph"
@@ -90,7 +91,11 @@ func showBytecode(p *parsegate.Parser, result *shown) error {
 	if err != nil {
 		return err
 	}
-	program, err := o.Program(p.Options().Program)
+	o, err = o.Function(p.Options().Program)
+	if err != nil {
+		return err
+	}
+	program, err := lift.ChooseProgram(o, p.Options().Program, true)
 	if err != nil {
 		return err
 	}
