@@ -104,11 +104,9 @@ func wantResult(build *object.Build, exit ir.Exit) int32 {
 	}
 }
 
-// agreeInShape is agree for every way in which the frames can arrive. It counts the runs that had
-// a split, and those with a tag held apart.
-func agreeInShape(t *testing.T, a *ir.Automaton, result *Result, frames [][]byte, splits bool) (split, tagged int) {
+func loadShape(t *testing.T, result *Result) *xdp.Sandbox {
 	t.Helper()
-	file, record := readObject(t, result)
+	file, _ := readObject(t, result)
 	var options xdp.SandboxOptions
 	if file.Build.Hook.Kind() == object.TC {
 		options.Rewrite = holdTag
@@ -120,6 +118,15 @@ func agreeInShape(t *testing.T, a *ir.Automaton, result *Result, frames [][]byte
 	if err != nil {
 		t.Fatal(err)
 	}
+	return sandbox
+}
+
+// agreeInShape is agree for every way in which the frames can arrive. It counts the runs that had
+// a split, and those with a tag held apart.
+func agreeInShape(t *testing.T, a *ir.Automaton, result *Result, frames [][]byte, splits bool) (split, tagged int) {
+	t.Helper()
+	file, record := readObject(t, result)
+	sandbox := loadShape(t, result)
 	defer func() { _ = sandbox.Close() }()
 	runner, slot := ir.NewRunner(a), make([]byte, 4)
 	for _, frame := range frames {

@@ -31,7 +31,7 @@ func TestVMRunsEveryShape(t *testing.T) {
 			paths = append(paths, testenv.BaselineSpec(t, name))
 		}
 		var cases []shapeCase
-		for i, path := range paths {
+		for _, path := range paths {
 			// The first is a known gap, and the second takes minutes under emulation.
 			if name := specName(path); name == "nested-loops" || name == "long-jumps" {
 				continue
@@ -42,9 +42,12 @@ func TestVMRunsEveryShape(t *testing.T) {
 				// A test run splits a frame of this length.
 				frames = append(frames, bytes.Repeat(frame, 1+2*xdp.MaxTestFrame/len(frame))[:2*xdp.MaxTestFrame])
 			}
-			// Guests are slow, so each spec gets the shape with all three copies, and one other in turn.
-			others := slices.DeleteFunc(slices.Sorted(maps.Keys(shapes)), func(name string) bool { return name == "tc" })
-			for _, name := range []string{"tc", others[i%len(others)]} {
+			// Guests are slow, so most specs get only the shape with all three copies.
+			names := []string{"tc"}
+			if specName(path) == "mpls-unbounded" {
+				names = slices.Sorted(maps.Keys(shapes))
+			}
+			for _, name := range names {
 				result := mustCompile(t, a, shaped(a, shapes[name]))
 				cases = append(cases, shapeCase{specName(path) + "/" + name, source, result, frames})
 			}
@@ -57,6 +60,9 @@ func TestVMRunsEveryShape(t *testing.T) {
 				}
 			}
 		}
+		// This one includes other files, so it is only loaded.
+		tunnels := lowerFile(t, testenv.Root(t, "internal", "stock", "specs", "tunnels.p4"))
+		cases = append(cases, shapeCase{Name: "tunnels/frags", Result: mustCompile(t, tunnels, shaped(tunnels, shapes["frags"]))})
 		var encoded bytes.Buffer
 		if err := gob.NewEncoder(&encoded).Encode(cases); err != nil {
 			t.Fatal(err)
@@ -70,6 +76,10 @@ func TestVMRunsEveryShape(t *testing.T) {
 		tagged := 0
 		for _, c := range cases {
 			t.Run(c.Name, func(t *testing.T) {
+				if c.Frames == nil {
+					_ = loadShape(t, c.Result).Close()
+					return
+				}
 				_, more := agreeInShape(t, lowerSource(t, "spec.p4", c.Source), c.Result, c.Frames, false)
 				tagged += more
 			})

@@ -27,17 +27,26 @@ type xdpHook struct{}
 
 func (xdpHook) anchor() string { return linkPin }
 
-func (xdpHook) open(pins string) (attachment, uint32, error) {
-	pinned, err := link.LoadPinnedLink(filepath.Join(pins, linkPin), nil)
+// openPinnedLink gives nil if there is no such pin.
+func openPinnedLink(pins, name string) (link.Link, *link.Info, error) {
+	pinned, err := link.LoadPinnedLink(filepath.Join(pins, name), nil)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, 0, nil
+		return nil, nil, nil
 	}
 	if err != nil {
-		return nil, 0, xdp.KernelError("open the link in "+pins, err)
+		return nil, nil, xdp.KernelError("open the link in "+pins, err)
 	}
 	info, err := pinned.Info()
 	if err != nil {
-		return nil, 0, errors.Join(xdp.KernelError("read the link in "+pins, err), pinned.Close())
+		return nil, nil, errors.Join(xdp.KernelError("read the link in "+pins, err), pinned.Close())
+	}
+	return pinned, info, nil
+}
+
+func (xdpHook) open(pins string) (attachment, uint32, error) {
+	pinned, info, err := openPinnedLink(pins, linkPin)
+	if pinned == nil {
+		return nil, 0, err
 	}
 	held := uint32(info.Program)
 	// A link whose device has gone stays pinned, attached to nothing.

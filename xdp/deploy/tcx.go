@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"errors"
-	"io/fs"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -46,16 +45,9 @@ func (h tcxHook) programsOn(index int) (ids []uint32, err error) {
 }
 
 func (h tcxHook) open(pins string) (attachment, uint32, error) {
-	pinned, err := link.LoadPinnedLink(filepath.Join(pins, h.anchor()), nil)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, 0, nil
-	}
-	if err != nil {
-		return nil, 0, xdp.KernelError("open the link in "+pins, err)
-	}
-	info, err := pinned.Info()
-	if err != nil {
-		return nil, 0, errors.Join(xdp.KernelError("read the link in "+pins, err), pinned.Close())
+	pinned, info, err := openPinnedLink(pins, h.anchor())
+	if pinned == nil {
+		return nil, 0, err
 	}
 	held := uint32(info.Program)
 	// A link whose device has gone stays pinned, attached to nothing.
