@@ -26,6 +26,7 @@ var storedCertificates = map[string][2]string{
 	"v2/specs.cert":    {"tcpopts.p4", "tcpopts.p4"},
 	"v2/compiled.cert": {"flowkey.p4", "flowkey-compiled.o"},
 	"v2/clang.cert":    {"flowkey.p4", "flowkey-clang.o"},
+	"v2/steps.cert":    {"flowkey.p4", "flowkey-compiled.o"},
 	"v2/objects.cert":  {"../v2/firewall.o", "../v2/rebuilt.o"},
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/equiv/summary"
 	"github.com/parsegate/parsegate/internal/smt"
+	"github.com/parsegate/parsegate/internal/smt/explain"
 	"github.com/parsegate/parsegate/internal/smt/sat"
 )
 
@@ -89,6 +90,13 @@ func (p *problem) summarise(found *findings, all bool) (*cert.Certificate, error
 	certificate := cert.New(p.claim)
 	certificate.Registers = [2][]string{}
 	certificate.Terms, certificate.Summary = s.table.Entries, &cert.Summary{Steps: s.steps}
+	steps, terms, err := explain.Repeat(p.ctx, p.terms, s.solver.Proofs)
+	if err != nil {
+		return nil, err
+	}
+	if len(steps) > 0 {
+		certificate.Reasons = []cert.Reasons{{Terms: terms, Steps: steps}}
+	}
 	return certificate, nil
 }
 

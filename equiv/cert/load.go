@@ -51,7 +51,7 @@ func load(c *claim.Claim, certificate *Certificate) (start *state, states []stat
 	if havoc >= 0 {
 		return nil, nil, refuse("term %d does not fit these parsers", havoc)
 	}
-	if err := l.loadTerms(certificate.Terms); err != nil {
+	if err := l.loadTerms(certificate.Terms, c.Terms.Load); err != nil {
 		return nil, nil, err
 	}
 	start, err = l.state("the start", State{Tree: certificate.Start, Steps: certificate.StartSteps})
@@ -76,7 +76,7 @@ func load(c *claim.Claim, certificate *Certificate) (start *state, states []stat
 	return start, states, nil
 }
 
-func (l *loader) loadTerms(stored []term.Entry) (err error) {
+func (l *loader) loadTerms(stored []term.Entry, build func([]term.Entry) ([]*term.Term, error)) (err error) {
 	entries := slices.Clone(stored)
 	for i, entry := range entries {
 		if entry.Op == term.OpReg {
@@ -86,7 +86,7 @@ func (l *loader) loadTerms(stored []term.Entry) (err error) {
 			return refuse("term %d does not fit these parsers", i)
 		}
 	}
-	l.terms, err = l.claim.Terms.Load(entries)
+	l.terms, err = build(entries)
 	if err != nil {
 		return refuse("%v", err)
 	}

@@ -114,7 +114,7 @@ func (a *agenda) write(open *step.Obligations, failures []failure) (fresh Reason
 // symbol may occur in them.
 func (a *agenda) replay(rules *step.Checker, reasons Reasons) error {
 	l := &loader{claim: a.claim, registers: resolveNames(a.claim, reasons.Registers)}
-	if err := l.loadTerms(reasons.Terms); err != nil {
+	if err := l.loadTerms(reasons.Terms, a.claim.Terms.Recall); err != nil {
 		return err
 	}
 	err := rules.Replay(reasons.Steps, l.terms, &a.found)

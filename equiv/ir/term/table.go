@@ -40,7 +40,13 @@ func (table *Table) Add(t *Term) int {
 const maxLoadedDepth = 1 << 16
 
 // Load builds the terms of a table that may be damaged or hostile.
-func (b *Builder) Load(entries []Entry) ([]*Term, error) {
+func (b *Builder) Load(entries []Entry) ([]*Term, error) { return b.load(entries, false) }
+
+// Recall is Load for a table that speaks of terms which b has made. Those stay as they are, even if a second
+// rewriting would take them further.
+func (b *Builder) Recall(entries []Entry) ([]*Term, error) { return b.load(entries, true) }
+
+func (b *Builder) load(entries []Entry, recall bool) ([]*Term, error) {
 	terms, depths := make([]*Term, len(entries)), make([]int, len(entries))
 	for i, entry := range entries {
 		shape := Term{Op: entry.Op, Width: entry.Width, Value: entry.Value, Low: entry.Low,
@@ -58,8 +64,9 @@ func (b *Builder) Load(entries []Entry) ([]*Term, error) {
 		if !shape.wellFormed() {
 			return nil, fmt.Errorf("term %d: malformed", i)
 		}
-		// A term that is there already stays as it is, even if a second rewriting would take it further.
-		terms[i], _ = b.find(&shape, shape.structuralHash())
+		if recall {
+			terms[i], _ = b.find(&shape, shape.structuralHash())
+		}
 		if terms[i] == nil {
 			terms[i] = b.Rebuild(&shape, shape.Args...)
 		}

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"context"
 	"errors"
 	"slices"
 
@@ -27,19 +28,40 @@ func (w *writer) blast(facts []fact) (*derivation, error) {
 	if proof == nil {
 		return nil, err
 	}
+	return w.repeat(proof, func(condition *term.Term) *derivation { return byCondition[condition] })
+}
+
+// Repeat gives the steps of refutations that a search has made already, which spares Steps from making them again.
+func Repeat(ctx context.Context, b *term.Builder, proofs []sat.Proof) ([]step.Step, []term.Entry, error) {
+	w := newWriter(ctx, b)
+	for i := range proofs {
+		refutation, err := w.repeat(&proofs[i], w.assume)
+		if err != nil {
+			return nil, nil, err
+		}
+		w.write(refutation)
+	}
+	return w.steps, w.table.Entries, nil
+}
+
+// repeat gives the step for a proof. premise gives the derivation of each condition that it refutes.
+func (w *writer) repeat(proof *sat.Proof, premise func(*term.Term) *derivation) (*derivation, error) {
 	if proof.Whole != nil {
-		return w.sweep(proof.Whole, func(condition *term.Term) *derivation { return byCondition[condition] }), nil
+		return w.sweep(proof.Whole, premise), nil
 	}
 	var from []*derivation
 	for _, condition := range proof.Core {
-		from = append(from, byCondition[condition])
+		from = append(from, premise(condition))
 	}
 	refuted := from
 	for _, lemma := range proof.Lemmas {
 		from = append(from, w.derive(lemma.Rule, nil, lemma.Terms, lemma.Numbers...))
 	}
 	for _, sweep := range proof.Sweeps {
-		from = append(from, w.sweep(sweep, w.assume))
+		if w.swept[sweep] == nil {
+			w.swept[sweep] = w.sweep(sweep, w.assume)
+		}
+		from = append(from, w.swept[sweep])
 	}
 	if slices.Contains(from, nil) {
 		return nil, errors.New("internal error: the embedded solver used a lemma that no rule gives")

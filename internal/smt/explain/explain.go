@@ -38,6 +38,7 @@ type writer struct {
 	path        step.Path
 	refutations step.Refutations
 	assumed     term.Memo[*derivation]
+	swept       map[*sat.Sweep]*derivation
 	// unwrapped has the values that were found for an atom under earlier obligations.
 	unwrapped map[step.Atom][]*derivation
 	// copies is how many terms came with the obligations, and stable has the answers of isStable.
@@ -48,14 +49,17 @@ type writer struct {
 	steps []step.Step
 }
 
+func newWriter(ctx context.Context, b *term.Builder) *writer {
+	return &writer{
+		ctx: ctx, terms: b, rules: step.NewChecker(ctx, b), lazy: sat.NewLazy(b),
+		swept: map[*sat.Sweep]*derivation{}, unwrapped: map[step.Atom][]*derivation{}, copies: b.Count(),
+	}
+}
+
 // Steps gives steps that settle each obligation, over a table of terms. If an obligation is false, the error
 // is a step.Unmet.
 func Steps(ctx context.Context, obligations *step.Obligations) ([]step.Step, []term.Entry, error) {
-	b := obligations.Terms
-	w := &writer{
-		ctx: ctx, terms: b, rules: step.NewChecker(ctx, b), lazy: sat.NewLazy(b),
-		unwrapped: map[step.Atom][]*derivation{}, copies: b.Count(),
-	}
+	w := newWriter(ctx, obligations.Terms)
 	known := &knowledge{writer: w, atoms: map[step.Atom]*derivation{}, wrapped: map[step.Atom]int{}}
 	for index, conditions := range obligations.All() {
 		w.path.Set(conditions)

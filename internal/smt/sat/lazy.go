@@ -22,6 +22,8 @@ type Lazy struct {
 	Rounds int
 	// Patience, if set, is the work after which a query ends with ErrImpatient. A million take some 30 ms.
 	Patience int
+	// Proofs has the refutations so far.
+	Proofs []Proof
 
 	terms *term.Builder
 	// cores has, by the last condition of a query, the sets of conditions that could not hold together.
@@ -128,6 +130,8 @@ func (s *Lazy) Solve(
 	world, core, err = s.search(ctx, conjuncts)
 	if world == nil && err == nil {
 		s.cores[conjuncts[0]] = append(s.cores[conjuncts[0]], core)
+		s.proof.Core = core
+		s.Proofs = append(s.Proofs, s.proof)
 	}
 	return world, core, err
 }

@@ -29,7 +29,7 @@ type Lemma struct {
 func (s *Lazy) Refute(ctx context.Context, conditions []*term.Term) (*Proof, error) {
 	// A core from an earlier query would come without its reasons.
 	clear(s.cores)
-	s.proof = Proof{}
+	s.proof, s.Proofs = Proof{}, nil
 	world, core, err := s.Solve(ctx, conditions, nil)
 	if world != nil || err != nil {
 		return nil, err

@@ -23,7 +23,7 @@ func Steps(t testing.TB, b *term.Builder, areVast bool, conditions ...*term.Term
 	if err != nil {
 		t.Fatal(err)
 	}
-	table, err := b.Load(entries)
+	table, err := b.Recall(entries)
 	if err != nil {
 		t.Fatal(err)
 	}
