@@ -13,7 +13,7 @@ import (
 )
 
 func TestDocsListTheTrustedCodeWithItsSize(t *testing.T) {
-	trusted := slices.Concat(trustedBase, interopBase, reachBase)
+	trusted := slices.Concat(trustedBase, interopBase, auditBase, reachBase)
 	page := string(testenv.ReadFile(t, "docs/proof.md"))
 	var listed []string
 	for _, row := range regexp.MustCompile("(?m)^\\| [^|]+ \\| `(.+)` \\| ([\\d,]+) \\|").FindAllStringSubmatch(page, -1) {
