@@ -91,6 +91,26 @@ func TestConstructsAgree(t *testing.T) {
 	}
 }
 
+func TestSumsOfVarbitsAgree(t *testing.T) {
+	for name, body := range map[string]string{
+		"any length":     "pkt.extract(a, (bit<32>)n.v[6:0]); sum.add(a.data);",
+		"within a byte":  "pkt.advance(3); pkt.extract(a, (bit<32>)n.v[2:0] * 16); sum.add(a);",
+		"copied":         "pkt.extract(a, (bit<32>)n.v[1:0] * 16); b = a; pkt.extract(a, 32); sum.add(a); sum.subtract(b);",
+		"perhaps absent": "if (n.v[0:0] == 1) { pkt.extract(a, 48); } sum.add(a.data);",
+		"made invalid":   "pkt.extract(a, 32); if (n.v[0:0] == 1) { a.setInvalid(); } sum.add(a.data);",
+		"field copied":   "pkt.extract(a, 32); if (n.v[0:0] == 1) { b.setValid(); } b.data = a.data; sum.add(b.data);",
+	} {
+		t.Run(name, func(t *testing.T) {
+			program := loadText(t, `#include <psa.p4>
+				header n_t { bit<8> v; } header v_t { bit<16> before; varbit<80> data; bit<16> after; }
+				struct r_t { bit<16> sum; }
+				parser P(packet_in pkt, out r_t r) { n_t n; v_t a; v_t b; InternetChecksum() sum;
+					state start { pkt.extract(n); `+body+` r.sum = sum.get(); transition accept; } }`)
+			agree(t, program, types.Settings{}, 60)
+		})
+	}
+}
+
 func TestArithmeticAgrees(t *testing.T) {
 	for _, width := range []int{2, 8, 33, 64, 65, 96, 128, 200} {
 		for _, kind := range []string{"bit", "int"} {

@@ -1,6 +1,7 @@
 package p4
 
 import (
+	"github.com/parsegate/parsegate/equiv/ir"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/p4/types"
 )
@@ -84,7 +85,7 @@ func (x *walker) addWords(header *place, size span, total plane, rest func(*walk
 	addFrom(x, 0)
 }
 
-// readWords evaluates a types.VarbitWords. An unset varbit may be any, as may one of an invalid header under Any.
+// readWords evaluates a types.VarbitWords. Under Any an unset varbit may be any, as may one of an invalid header.
 func (x *walker) readWords(leaf *place, ref types.Ref) term.Wide {
 	c := x.contents(leaf)
 	count := x.wide.Slice(c.value, spareWidth, totalWidth-spareWidth)
@@ -96,6 +97,10 @@ func (x *walker) readWords(leaf *place, ref types.Ref) term.Wide {
 	isSet := x.wide.IsZero(c.unset)
 	if x.options.Unspecified == Any {
 		isSet = x.b.And(isSet, x.isValid(leaf.header))
+	}
+	if x.options.Unspecified == Stale {
+		x.exit(x.b.Not(isSet), ref.Pos(), ir.Unmodelled, types.StaleVarbit)
+		return words
 	}
 	if isSet.IsOnes() {
 		return words

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/p4/types"
 )
 
@@ -84,6 +85,10 @@ func (m *Interpreter) varbitWords(e *types.VarbitWords) narrow {
 	from := m.place(e.X)
 	return func() uint64 {
 		cells := m.cells[from.address():]
+		if cells[1].unset != 0 && m.options.Unspecified == Stale {
+			m.fault = diag.Limitf(e.X.Pos(), types.StaleVarbit)
+			return 0
+		}
 		if cells[1].unset != 0 {
 			if supplied := m.unspecified(e.X.Pos(), e.Type().Width); supplied != nil {
 				return wordOf(supplied, 0)

@@ -111,6 +111,9 @@ func (c *checker) accumulate(sum Ref, data value, subtract bool) {
 	c.emitAssign(pos, sum, slice(pos, total, 15, 0))
 }
 
+// StaleVarbit is why a VarbitWords has no meaning if its varbit is unset and should have stale contents.
+const StaleVarbit = "a checksum over the stale contents of a varbit is not supported"
+
 const notWholeWords = "a checksum is supported only over a multiple of 16 bits at a time, " +
 	"and each varbit in it must begin and end at such a multiple"
 
