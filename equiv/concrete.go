@@ -35,13 +35,10 @@ func (p *problem) tryFirst(found *findings, all bool) bool {
 	return p.tryConcrete(glance, found, all)
 }
 
-// longSum is a number of addends that offsets do not reach, and checksums do.
-const longSum = 8
-
 // hasLongSum reports whether a side has a checksum, about which each query takes a tenth of a second.
 func (p *problem) hasLongSum() (found bool) {
 	term.Walk(func(t *term.Term) bool {
-		found = found || t.Op == term.OpSum && len(t.Args) >= longSum
+		found = found || t.Op == term.OpSum && len(t.Args) >= trial.LongSum
 		return t.Contains(term.OpSum)
 	}, termsOf(p.claim.Nodes)...)
 	return found

@@ -233,11 +233,15 @@ func findEntries(names []string, unknown *term.Term) (index int, found bool) {
 	return index, index < len(names) && strings.HasPrefix(names[index], prefix)
 }
 
-// isPassed guesses whether a side that loops over a list, which the other has unrolled, is done with an
-// entry: none of its registers holds the index. Facts about all the earlier entries would multiply states.
+// isPassed guesses whether a side is done with an entry of a list that one side loops over and the other has
+// unrolled: none of its registers holds the index. Facts about all the earlier entries would multiply states.
+// The unrolled side too may read an entry at a computed index, in code that all its turns share.
 func (k *keyMaker) isPassed(entry *term.Term, side claim.Side, s *sample) bool {
-	_, isUnrolled := findEntries(k.futures[side.Other()][ir.Start].unknowns, entry)
-	if !isUnrolled || !k.shapeAt(s.at, side).cyclic {
+	isLoopOverList := func(looping claim.Side) bool {
+		_, isUnrolled := findEntries(k.futures[looping.Other()][ir.Start].unknowns, entry)
+		return isUnrolled && k.shapeAt(s.at, looping).cyclic
+	}
+	if !isLoopOverList(side) && !isLoopOverList(side.Other()) {
 		return false
 	}
 	for reg := range k.futures[side][s.at[side]].uses.All() {

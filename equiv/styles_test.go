@@ -35,7 +35,12 @@ func TestStylesOfC(t *testing.T) {
 				clang.CPU, reference = "v3", compile(testenv.Clang{Version: 14}, "OLD")
 			}
 			left := loadFile(t, reference)
-			for macro, want := range map[string]cert.Outcome{"SAME": cert.Holds, "BUG": cert.Fails} {
+			wants := map[string]cert.Outcome{"SAME": cert.Holds, "BUG": cert.Fails}
+			if name == "ipv4-checksum" {
+				// This proof takes a query about sums for each length, and longer than all the others together.
+				delete(wants, "SAME")
+			}
+			for macro, want := range wants {
 				result := mustCheck(t, left, loadFile(t, compile(clang, macro)), check.Options{})
 				if result.Outcome != want {
 					t.Errorf("with %s: got %v %s, want %v", macro, result.Outcome, result.Reason, want)

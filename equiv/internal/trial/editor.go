@@ -15,6 +15,8 @@ const (
 	maxLength = 1<<16 + 1<<8
 	// lengthSlack is added to a packet that must grow, for the next header.
 	lengthSlack = 64
+	// LongSum is a number of addends that offsets do not reach, and checksums do.
+	LongSum = 8
 )
 
 // editor changes an input so that a term of the latest run would have another value. It hands the wanted
@@ -93,9 +95,12 @@ func (e *editor) want(t *term.Term, at int, value, mask uint64) bool {
 			return e.want(t.Args[i], at, args[i]^now^target, mask)
 		})
 	case term.OpSum:
+		if len(args) >= LongSum && e.wantDigits(t, at, args, target-now) {
+			return true
+		}
 		return slices.ContainsFunc(e.order(len(args)), func(i int) bool {
 			return e.wantMultiple(t.Args[i], at, args[i], t.Coefs[i], target-now, t.Width)
-		}) || e.wantDigits(t, at, args, target-now)
+		})
 	case term.OpMul:
 		return slices.ContainsFunc(e.order(len(args)), func(i int) bool {
 			return e.wantMultiple(t.Args[i], at, args[i], args[1-i], target-now, t.Width)
@@ -211,15 +216,16 @@ func (e *editor) wantMultiple(operand *term.Term, at int, now, factor, delta uin
 	return value <= term.Mask(operand.Width) && e.want(operand, at, value, mask)
 }
 
-// wantDigits changes a sum by delta through several operands, each of which takes as many bits as it has, the
-// lowest first. A checksum over bytes needs two.
+// wantDigits changes a sum by delta through several bytes, the lowest first. A checksum needs two. Its other
+// operands, such as carries, follow from those.
 func (e *editor) wantDigits(sum *term.Term, at int, args []uint64, delta uint64) bool {
 	order := e.order(len(args))
 	for delta &= term.Mask(sum.Width); delta != 0; delta &= term.Mask(sum.Width) {
 		place := bits.TrailingZeros64(delta)
 		next := slices.IndexFunc(order, func(i int) bool {
 			low := bits.TrailingZeros64(sum.Coefs[i])
-			return sum.Coefs[i] == 1<<low && low <= place && place < low+sum.Args[i].Width
+			isByte := sum.Args[i].IsSymbol() && sum.Args[i].Width == 8
+			return isByte && sum.Coefs[i] == 1<<low && low <= place && place < low+sum.Args[i].Width
 		})
 		if next < 0 {
 			return false

@@ -14,6 +14,7 @@ import (
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/internal/situation"
 	"github.com/parsegate/parsegate/equiv/ir"
+	"github.com/parsegate/parsegate/equiv/ir/term"
 )
 
 // Question says what counts as a witness.
@@ -77,6 +78,8 @@ type attempt struct {
 	aim  place
 	// isRepeat says that the path was taken before, and is to be taken with other values.
 	isRepeat bool
+	// equation, if set, is to hold in the last step of path. An edit of a sum may miss by a carry.
+	equation *term.Term
 }
 
 type finder struct {
@@ -289,8 +292,12 @@ func (f *finder) branchOut(places []place) {
 				if f.tries[aim] > 0 || !f.mayTry(aim) {
 					continue
 				}
+				var next attempt
+				if outcome == 1 && comparison.Op == term.OpEq && comparison.Contains(term.OpSum) {
+					next = attempt{path: path[:index+1], edge: taken.which, isRepeat: true, equation: comparison}
+				}
 				if edit := f.edit(); edit.compare(comparison, index, uint64(outcome), 0) {
-					queue(1, edit, attempt{})
+					queue(1, edit, next)
 				}
 			}
 		}
@@ -333,6 +340,12 @@ func (f *finder) repair(a attempt) *input {
 	path := a.path[len(a.path)-1-goal.number:]
 	start := slices.IndexFunc(f.steps, func(s step) bool { return s.side == goal.side })
 	for i, wanted := range path {
+		if i == len(path)-1 && a.equation != nil {
+			if edit := f.edit(); f.valueAt(a.equation, start+i) == 0 && edit.force(a.equation, start+i, 1) {
+				return edit.edited
+			}
+			break
+		}
 		if i == len(path)-1 {
 			wanted.Edge = a.edge
 		}
