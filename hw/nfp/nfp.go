@@ -181,6 +181,7 @@ func (c *checker) access(ins object.Instruction, pointer value) {
 	mode, stores := ins.OpCode.Mode(), ins.OpCode.Class().IsStore()
 	size := int64(ins.OpCode.Size().Sizeof())
 	offset := pointer.offset + int64(ins.Offset)
+	isKnownField := size == wordSize && (stores && offset == queueOffset || !stores && offset <= dataEndOffset)
 	switch {
 	case mode == asm.MemSXMode:
 		c.refuse("is a sign-extending load, which the driver does not translate")
@@ -188,7 +189,7 @@ func (c *checker) access(ins object.Instruction, pointer value) {
 		c.refuse("is an atomic operation other than adding to a map's value")
 	case pointer.kind == mapValue && stores && mode != asm.AtomicMode:
 		c.refuse("writes to a map's value, which the NIC can only add to atomically")
-	case pointer.kind == context && (size != wordSize || stores && offset != queueOffset || !stores && offset > dataEndOffset):
+	case pointer.kind == context && !isKnownField:
 		c.refuse("uses a field of the context other than data and data_end")
 	case (pointer.kind == mapValue || pointer.kind == stackPointer) && !pointer.constant:
 		c.refuse("reaches into the stack or a map's value at a varying offset")

@@ -38,7 +38,7 @@ func checkDriver(nic *hw.NIC, d *Description) error {
 func checkMode(nic *hw.NIC, mode Mode) error {
 	switch mode {
 	case Native:
-		for _, device := range append([]*hw.NIC{nic}, nic.Receivers()...) {
+		for _, device := range wholeStack(nic) {
 			if err := tryBinding(device); errors.Is(err, syscall.EOPNOTSUPP) {
 				message := fmt.Sprintf("cannot attach to %s in native mode: %s has no native XDP; %s works anywhere, more slowly",
 					nic.Name, device.Described(), option.Mode.With(Generic.String()))
@@ -60,6 +60,15 @@ func checkMode(nic *hw.NIC, mode Mode) error {
 	case Generic, TCIngress, TCEgress:
 	}
 	return nil
+}
+
+// wholeStack gives a device and all beneath it. A native program is handed down through each.
+func wholeStack(nic *hw.NIC) []*hw.NIC {
+	devices := []*hw.NIC{nic}
+	for i := range nic.Beneath {
+		devices = append(devices, wholeStack(&nic.Beneath[i])...)
+	}
+	return devices
 }
 
 // tryBinding loads an empty program for offload to a device, and attaches nothing. The kernel answers
