@@ -20,7 +20,7 @@ var trustedBase = []string{
 	"p4/syntax", "p4/valueset", "p4/types", "p4",
 	"ebpf/object", "ebpf/lift", "ebpf/lift/helper", "hw/tcam",
 	"equiv/ir", "equiv/ir/source", "equiv/ir/term",
-	"equiv/claim", "equiv/claim/tags", "equiv/cert", "equiv/summary",
+	"equiv/claim", "equiv/claim/tags", "equiv/cert", "equiv/summary", "equiv/clocked", "hw/rtl",
 	"internal/smt", "internal/smt/step", "internal/smt/blast", "internal/smt/z3", "internal/smt/smtlib",
 	"internal/digraph", "internal/diag", "internal/option",
 }

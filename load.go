@@ -3,6 +3,7 @@ package parsegate
 import (
 	"github.com/parsegate/parsegate/equiv/check"
 	"github.com/parsegate/parsegate/equiv/claim"
+	"github.com/parsegate/parsegate/hw/rtl"
 	"github.com/parsegate/parsegate/internal/diag"
 )
 
@@ -16,6 +17,8 @@ type (
 	SpecOptions = claim.SpecOptions
 	// ObjectOptions apply to an object.
 	ObjectOptions = claim.ObjectOptions
+	// DesignOptions apply to Verilog and BTOR2.
+	DesignOptions = rtl.Options
 	// Unspecified says what reading an invalid header or an unset value gives.
 	Unspecified = claim.Unspecified
 	// MachineError says that this machine lacks a privilege, a kernel feature or a device.

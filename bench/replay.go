@@ -88,6 +88,8 @@ type ReplayResult struct {
 	// calls, are summed over the Workers. Elapsed is the whole replay, with reading but not loading.
 	InterpreterTime, KernelTime, Elapsed time.Duration
 	Workers                              int
+	// Simulator names what ran a design. It takes the kernel's place in all of the above.
+	Simulator string
 }
 
 // Replay passes every packet of the capture at path ("-" for standard input) through the reference
@@ -163,6 +165,24 @@ func (r *ReplayResult) add(tally *ReplayResult) {
 	r.Examples = append(r.Examples, tally.Examples...)
 	slices.SortFunc(r.Examples, func(a, b Mismatch) int { return a.Number - b.Number })
 	r.Examples = r.Examples[:min(len(r.Examples), MaxExamples)]
+}
+
+// enter counts a packet that was compared. It keeps neither frame nor parsed.
+func (r *ReplayResult) enter(parsed *interp.Result, frame []byte, number int, differences []Difference) {
+	r.Packets++
+	if parsed.Accepted {
+		r.Accepted++
+	}
+	if len(differences) == 0 {
+		return
+	}
+	r.Mismatches++
+	if len(r.Examples) < MaxExamples {
+		r.Examples = append(r.Examples, Mismatch{
+			Number: number, Frame: slices.Clone(frame), Differences: differences,
+			UnspecifiedReads: slices.Clone(parsed.UnspecifiedReads),
+		})
+	}
 }
 
 // chunk is a run of frames on its way from the reader to a worker.

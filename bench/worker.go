@@ -88,19 +88,7 @@ func (w *worker) settle(index int, frame []byte, number int) error {
 	if err != nil {
 		return err
 	}
-	w.tally.Packets++
-	if parsed.Accepted {
-		w.tally.Accepted++
-	}
-	if differences := w.differences(parsed, action); len(differences) > 0 {
-		w.tally.Mismatches++
-		if len(w.tally.Examples) < MaxExamples {
-			w.tally.Examples = append(w.tally.Examples, Mismatch{
-				Number: number, Frame: bytes.Clone(frame), Differences: differences,
-				UnspecifiedReads: slices.Clone(parsed.UnspecifiedReads),
-			})
-		}
-	}
+	w.tally.enter(parsed, frame, number, w.differences(parsed, action))
 	return nil
 }
 

@@ -29,6 +29,9 @@ missing() {
 	have make || echo make
 	have gcc-12 || echo gcc-12
 	have xz || echo xz-utils
+	have yosys || echo yosys
+	have iverilog || echo iverilog
+	have verilator || echo verilator
 	have tshark || echo tshark
 	have man || echo man-db
 	have script || echo bsdutils

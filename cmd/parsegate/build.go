@@ -20,6 +20,8 @@ type buildJob struct {
 	bindings bindingFlags
 	output   resultFlags
 	limit    limits
+	// verilog is for the target that is no object.
+	verilog verilogFlags
 }
 
 func buildCommand(c *console) *cobra.Command { return new(buildJob).command(c) }
@@ -27,16 +29,18 @@ func buildCommand(c *console) *cobra.Command { return new(buildJob).command(c) }
 func (b *buildJob) command(c *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "build SPEC -o X.o",
-		Short: "Compile a spec to XDP and prove the result",
+		Short: "Compile a spec to XDP or Verilog and prove the result",
 		Long: `Compile a spec to an XDP object, lift its bytes and prove them against the spec.
+With --target verilog, write a pipeline for an FPGA, and read that back through Yosys.
 Nothing is written unless the proof holds.`,
-		Example: `  parsegate build flowkey.p4 -o flowkey.o --export key`,
-		Args:    operands(1, 1),
+		Example: `  parsegate build flowkey.p4 -o flowkey.o --export key
+  parsegate build flowkey.p4 -o flowkey.v --export key --target verilog --width 512`,
+		Args: operands(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if b.options.Name == "" {
 				return usageError(cmd, errors.New("name the object with -o"))
 			}
-			return b.run(c, args[0])
+			return b.runFor(c, cmd, args[0])
 		},
 	}
 	flags := cmd.Flags()
@@ -46,8 +50,7 @@ Nothing is written unless the proof holds.`,
 	addMaxFrameFlag(cmd, &b.options.MaxFrame)
 	flags.StringSliceVar(&b.options.Live, "live", nil, "keep the value sets called `NAMES` in maps")
 	flags.StringVar(&b.profile, "profile", "", "lay the code out for the traffic in `CAPTURE`")
-	flags.TextVar(&b.options.Target, "target", parsegate.Kernel,
-		"build for `kernel|nfp`; nfp is Netronome's offload, with counters and no record")
+	b.addTarget(cmd)
 	flags.TextVar(&b.options.Hook, "hook", parsegate.XDP, "build for the hook `xdp|tc-ingress|tc-egress`")
 	flags.BoolVar(&b.options.Frags, "frags", false, "take XDP frames in several buffers, of up to 65,535 bytes")
 	flags.BoolVar(&b.options.Function, "function", false, "write a function to link with your own C, not a program")

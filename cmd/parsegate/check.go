@@ -23,6 +23,7 @@ func checkCommand(c *console) *cobra.Command {
 		Short: "Prove two parsers equal, or find a packet on which they differ",
 		Long: `Prove two parsers equal, or find a packet on which they differ. Each is a P4 spec, an XDP or TC object,
 or a parse graph or TCAM table of parser-gen's.
+A design in Verilog or BTOR2 can be checked against a spec.
 
 --parser, --program, --at and --record apply to both; given twice, to A and then to B.`,
 		Example: `  parsegate check old.p4 new.p4 --all
@@ -77,6 +78,8 @@ or a parse graph or TCAM table of parser-gen's.
 	output.addFormat(cmd)
 	load.addP4(cmd)
 	load.addObject(cmd)
+	load.addDesign(cmd)
+	output.addWaveform(cmd)
 	limit.add(cmd)
 	addSolverFlag(cmd, &options.Solver)
 	return cmd

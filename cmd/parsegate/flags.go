@@ -126,7 +126,7 @@ func (l *loadFlags) refuseUnused(parsers ...*parsegate.Parser) error {
 	if name := firstGiven(l.cmd, objectFlagNames...); name != "" && !slices.ContainsFunc(parsers, isObject) {
 		return fmt.Errorf("--%s applies to an object, and there is none", name)
 	}
-	return nil
+	return l.refuseUnusedDesign(parsers...)
 }
 
 // mapsFlag is true for empty maps.

@@ -39,7 +39,8 @@ func replayCommand(c *console) *cobra.Command {
 		Long: `Pass every packet of CAPTURE through the reference interpreter and through the JIT-compiled program
 in the kernel, and compare verdict and record. CAPTURE is a pcap or pcapng file, or - for standard
 input. The program is built from SPEC unless --object names one. No packet reaches a device.
-Two objects are both run in the kernel, and compared in action, outgoing packet, events and maps.`,
+Two objects are both run in the kernel, and compared in action, outgoing packet, events and maps.
+If --object names Verilog or BTOR2, a simulator takes the kernel's place.`,
 		Example: `  sudo parsegate replay flowkey.p4 traffic.pcap --export key
   sudo parsegate replay flowkey.p4 traffic.pcap --object by-hand.o --witness wrong.pcap
   sudo parsegate replay old.o new.o traffic.pcap`,
@@ -66,6 +67,7 @@ Two objects are both run in the kernel, and compared in action, outgoing packet,
 	flags.BoolVar(&f.allowSkipped, "allow-skipped", false, "succeed though some frames or outputs could not be compared")
 	addIgnoreFlag(cmd, &f.ignore)
 	f.load.addP4(cmd)
+	f.load.addDesign(cmd)
 	f.limits.add(cmd)
 	return cmd
 }
@@ -92,11 +94,14 @@ func (f *replayFlags) run(ctx context.Context, c *console, specPath, capturePath
 	if spec.IsObject() {
 		return f.runObjects(ctx, c, spec, capturePath)
 	}
+	if err := spec.Input().NeedSpec(); err != nil {
+		return err
+	}
 	if f.ignore != nil {
 		return errors.New("--ignore applies to two objects")
 	}
 	c.noteZeroInputs(spec)
-	file, err := f.readOrBuild(c, spec)
+	replay, file, err := f.replayer(c, spec)
 	if err != nil {
 		return err
 	}
@@ -108,7 +113,7 @@ func (f *replayFlags) run(ctx context.Context, c *console, specPath, capturePath
 	}
 	options.Interpreter = interp.Options{Unspecified: modes[spec.Options().Unspecified], Settings: spec.Settings()}
 	options.Capture = capture.Options{Stdin: c.in, Progress: c.log}
-	result, err := bench.Replay(ctx, spec.Program(), file, capturePath, options)
+	result, err := replay(ctx, capturePath, options)
 	if err != nil {
 		return spec.Program().Explain(err)
 	}
@@ -222,7 +227,10 @@ func (f *replayFlags) writeWitness(c *console, result *bench.ReplayResult) error
 		c.notef("to save the shrunk packet and the first few as a capture, add --witness FILE.pcap")
 		return nil
 	}
-	frames := [][]byte{result.Shrunk.Frame}
+	var frames [][]byte
+	if result.Shrunk != nil {
+		frames = append(frames, result.Shrunk.Frame)
+	}
 	for _, mismatch := range result.Examples {
 		frames = append(frames, mismatch.Frame)
 	}

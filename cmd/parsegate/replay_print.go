@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/hex"
 	"fmt"
 	"maps"
@@ -59,11 +60,12 @@ func printReplay(c *console, r *bench.ReplayResult) {
 		printRow(c, "not compared", "%s (not in the record)", firstFew(r.NotCompared))
 	}
 	printRow(c, "interpreter", "%d packets/s a core", perSecond(r.Packets, r.InterpreterTime))
-	printRow(c, "kernel", "%d packets/s a core, in test runs", perSecond(r.Packets, r.KernelTime))
+	printRow(c, executorOf(r), "%d packets/s a core, in %s",
+		perSecond(r.Packets, r.KernelTime), cmp.Or(r.Simulator, "test runs"))
 	printRow(c, "both", "%d packets/s, with reading", perSecond(r.Packets, r.Elapsed))
 	for _, mismatch := range r.Examples {
 		c.printf("\npacket %d (%d bytes)\n", mismatch.Number, len(mismatch.Frame))
-		printDifferences(c, mismatch)
+		printDifferences(c, mismatch, executorOf(r))
 	}
 	if more := r.Mismatches - len(r.Examples); more > 0 {
 		c.printf("\nand %d more\n", more)
@@ -71,14 +73,14 @@ func printReplay(c *console, r *bench.ReplayResult) {
 	if r.Shrunk != nil {
 		c.printf("\npacket %d shrinks to %d bytes: %x\n", r.Shrunk.Number, len(r.Shrunk.Frame), r.Shrunk.Frame)
 		c.printf("  %s\n", report.Settings(r.Shrunk.Frame))
-		printDifferences(c, *r.Shrunk)
+		printDifferences(c, *r.Shrunk, executorOf(r))
 	}
 }
 
-func printDifferences(c *console, mismatch bench.Mismatch) {
+func printDifferences(c *console, mismatch bench.Mismatch, executor string) {
 	for _, difference := range mismatch.Differences {
-		c.printf("  %s: %s in the interpreter, %s in the kernel\n",
-			difference.What, difference.Interpreter, difference.Kernel)
+		c.printf("  %s: %s in the interpreter, %s in the %s\n",
+			difference.What, difference.Interpreter, difference.Kernel, executor)
 	}
 	for _, pos := range mismatch.UnspecifiedReads {
 		c.printf("  an unspecified value was read, as zero, at %s\n", pos)
@@ -114,6 +116,7 @@ type replayJSON struct {
 	KernelPPS      int            `json:"kernel_pps"`
 	OverallPPS     int            `json:"overall_pps"`
 	Workers        int            `json:"workers"`
+	Simulator      string         `json:"simulator,omitempty"`
 	Examples       []mismatchJSON `json:"examples,omitempty"`
 	Shrunk         *mismatchJSON  `json:"shrunk,omitempty"`
 }
@@ -146,7 +149,7 @@ func newReplayJSON(r *bench.ReplayResult) replayJSON {
 		replayCounts: newReplayCounts(r), Accepted: r.Accepted,
 		Compared: append([]string{bench.Verdict}, r.Compared...), NotCompared: r.NotCompared,
 		InterpreterPPS: perSecond(r.Packets, r.InterpreterTime), KernelPPS: perSecond(r.Packets, r.KernelTime),
-		OverallPPS: perSecond(r.Packets, r.Elapsed), Workers: r.Workers,
+		OverallPPS: perSecond(r.Packets, r.Elapsed), Workers: r.Workers, Simulator: r.Simulator,
 	}
 	for _, mismatch := range r.Examples {
 		result.Examples = append(result.Examples, newMismatchJSON(mismatch))

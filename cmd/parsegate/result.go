@@ -21,7 +21,7 @@ var formats = []string{"text", "json", "junit", "sarif"}
 
 // resultFlags say where the result of a proof goes.
 type resultFlags struct {
-	format, cert, witness, report string
+	format, cert, witness, report, waveform string
 }
 
 func (f *resultFlags) addFiles(cmd *cobra.Command) {
@@ -48,7 +48,7 @@ func (f *resultFlags) settle(c *console, inputs []string, others ...string) erro
 	if err := c.files.Protect(inputs...); err != nil {
 		return err
 	}
-	return c.expect(append(others, f.cert, f.witness, f.report)...)
+	return c.expect(append(others, f.cert, f.witness, f.report, f.waveform)...)
 }
 
 // orUndecided makes a result of a limit that was reached before or instead of one.
@@ -93,7 +93,9 @@ func (f *resultFlags) render(c *console, result *parsegate.Result, r *report.Rep
 	if f.cert != "" && result.Outcome == parsegate.Holds {
 		c.files.Render(f.cert, result.Certificate.Write)
 	}
-	if f.witness != "" && result.Outcome == parsegate.Fails {
+	if result.Stream != nil {
+		f.renderStream(c, result)
+	} else if f.witness != "" && result.Outcome == parsegate.Fails {
 		c.addCapture(f.witness, r.Packets()...)
 	}
 	f.renderPage(c, r)

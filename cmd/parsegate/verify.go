@@ -71,6 +71,7 @@ each option that is not given is taken from the certificate, which may make the 
 	addClaimFlags(cmd, &options.ClaimOptions)
 	load.addP4(cmd)
 	load.addObject(cmd)
+	load.addDesign(cmd)
 	limit.add(cmd)
 	return cmd
 }
@@ -111,6 +112,7 @@ func inherit(terms *parsegate.Terms, stored parsegate.Terms, given func(flag str
 		take(given("at"), &side.At, from.At)
 		take(given("maps"), &side.EmptyMaps, from.EmptyMaps)
 		take(given("record"), &side.Record, from.Record)
+		inheritDesign(&side.Design, from.Design, given)
 	}
 }
 

@@ -78,5 +78,5 @@ func sideFlags(left, right parsegate.LoadOptions) (flags flagList) {
 	flags.addPerSide("--at", left.At, right.At)
 	flags.addIf(left.EmptyMaps || right.EmptyMaps, "--maps", "empty")
 	flags.addPerSide("--record", left.Record, right.Record)
-	return flags
+	return append(flags, designFlags(left.Design, right.Design)...)
 }

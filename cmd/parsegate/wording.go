@@ -34,6 +34,12 @@ var flagOf = map[option.Name]string{
 	option.FirstBuffer: "--first-buffer",
 	option.Solver:      "--solver",
 
+	option.Top:        "--top",
+	option.Parameters: "--param",
+	option.Ports:      "--port",
+	option.Ties:       "--tie",
+	option.Width:      "--width",
+
 	option.Timeout: "--timeout",
 	option.Memory:  "--memory",
 

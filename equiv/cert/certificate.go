@@ -11,6 +11,7 @@ import (
 	"io"
 
 	"github.com/parsegate/parsegate/equiv/claim"
+	"github.com/parsegate/parsegate/equiv/clocked"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/smt/step"
 )
@@ -38,6 +39,8 @@ type Certificate struct {
 	States     []State `json:"states,omitempty"`
 	// Summary takes the place of Start and States, and of Registers.
 	Summary *Summary `json:"summary,omitempty"`
+	// Design takes the place of Start and States, if a side is a design.
+	Design *clocked.Argument `json:"design,omitempty"`
 	// Reasons settle the obligations that the rest gives rise to. Those that they leave out are bit-blasted.
 	Reasons []Reasons `json:"reasons,omitempty"`
 	// Example shows that the claim covers some packet.
@@ -121,6 +124,9 @@ func digest(data []byte) string {
 // CountStates gives the size of the proof.
 func (c *Certificate) CountStates() int {
 	count := len(c.States)
+	if c.Design != nil {
+		count = len(c.Design.States)
+	}
 	for _, part := range c.Parts {
 		count += len(part.States)
 	}

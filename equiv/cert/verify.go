@@ -95,6 +95,9 @@ func (r Recheck) verifyPart(
 	if certificate.Summary != nil {
 		walk = walkSummary
 	}
+	if c.Design != nil {
+		walk = walkDesign
+	}
 	if err := walk(a, certificate); err != nil {
 		return nil, nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/parsegate/parsegate/equiv/cert"
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/evidence"
+	"github.com/parsegate/parsegate/hw/rtl/prove"
 	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/internal/option"
 )
@@ -26,6 +27,8 @@ type Options struct {
 	// Likely says that the claim nearly always holds, as that about a compiled object does. It changes
 	// only the order of the work.
 	Likely bool
+	// Advisor, if set, knows how to prove a design. Otherwise the design's own comments may say.
+	Advisor prove.Advisor
 	// Progress, if set, is called often with the work done so far.
 	Progress func(equiv.Stats)
 	// Ledger, if set, is asked before any search, and gets its result. Label names a composed statement there.
@@ -57,6 +60,8 @@ type Result struct {
 	// Objections are the differences of two objects that need no packet: in their definitions, or in what
 	// the kernel's verifier says.
 	Objections []string
+	// Stream is set if a design fails.
+	Stream *Stream
 	// Ignored is what the options leave out of the claim.
 	Ignored []string
 }
@@ -84,6 +89,9 @@ func Decide(ctx context.Context, statement *claim.Statement, options Options) (*
 func decide(ctx context.Context, statement *claim.Statement, options Options) (*Result, error) {
 	if statement.Whole() != nil {
 		return decideWhole(ctx, statement, options)
+	}
+	if designOf(statement) != nil {
+		return decideDesign(ctx, statement, options)
 	}
 	search := equiv.Options{Rechecker: options.Solver, All: options.All, Likely: options.Likely, Progress: options.Progress}
 	read := sync.OnceValues(func() ([2]*claim.Reading, error) { return readSides(statement) })

@@ -84,6 +84,7 @@ func Verify(
 func (r *Result) finishRecheck() (err error) {
 	r.RecheckSolver, r.Stats.States = r.Proof.Solver(), r.Certificate.CountStates()
 	r.judge()
+	r.noteLatency()
 	// Reports list the programs, and draw the two sides.
 	drawn := r.Statement
 	if whole := r.Statement.Whole(); whole != nil {

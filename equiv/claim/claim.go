@@ -91,6 +91,8 @@ type Claim struct {
 	OnAccept []Goal
 	// Effects are the goals for every ending at which their subject can be seen.
 	Effects []Goal
+	// Design is set if a side is hardware.
+	Design *Design
 	// Options are the settings that produced the claim. A certificate stores and binds them.
 	Options json.RawMessage
 

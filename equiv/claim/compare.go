@@ -86,6 +86,8 @@ type operand struct {
 	Wire bool
 	// Layout describes an object's outputs. It is nil if there are none.
 	Layout *object.Layout
+	// IsDesign says that Layout describes the ports of a design.
+	IsDesign bool
 	// IsKey says that Layout is the key of a lookup, which may hold more than the packet gives.
 	IsKey bool
 	// Build is set if parsegate compiled the object, which then must write zero wherever its spec

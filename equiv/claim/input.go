@@ -14,6 +14,7 @@ import (
 	"github.com/parsegate/parsegate/ebpf/lift"
 	"github.com/parsegate/parsegate/ebpf/object"
 	"github.com/parsegate/parsegate/equiv/ir"
+	"github.com/parsegate/parsegate/hw/rtl"
 	"github.com/parsegate/parsegate/hw/tcam"
 	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/internal/option"
@@ -43,7 +44,8 @@ type file struct {
 	paths []string
 	// others is a spec's Program.Others.
 	others []string
-	// One of these three is set, unless the file is a stored automaton. None is ever lent.
+	// One of these four is set, unless the file is a stored automaton. None is ever lent.
+	design    *rtl.Design
 	parserGen *tcam.Parser
 	object    *object.Object
 	program   func() *types.Program
@@ -61,7 +63,7 @@ func Load(paths []string, options []LoadOptions) ([]*Input, error) {
 		if err != nil {
 			return nil, err
 		}
-		files[i], err = decode(path, data, options[i].SpecOptions)
+		files[i], err = decode(path, data, options[i])
 		if err != nil {
 			return nil, err
 		}
@@ -71,7 +73,7 @@ func Load(paths []string, options []LoadOptions) ([]*Input, error) {
 
 // LoadBytes is Load for one file that is already in memory. Positions and includes go by name.
 func LoadBytes(name string, data []byte, options LoadOptions) (*Input, error) {
-	decoded, err := decode(name, bytes.Clone(data), options.SpecOptions)
+	decoded, err := decode(name, bytes.Clone(data), options)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +115,10 @@ func ReadFile(path string) ([]byte, error) {
 }
 
 // decode keeps data, which nobody else may hold.
-func decode(name string, data []byte, options SpecOptions) (*file, error) {
+func decode(name string, data []byte, options LoadOptions) (*file, error) {
+	if rtl.Recognises(name) {
+		return decodeDesign(name, data, options)
+	}
 	f := &file{name: name, data: data}
 	// A damaged object should not be explained as P4 that fails to parse.
 	if object.IsELF(data) || filepath.Ext(name) == ".o" {
@@ -171,6 +176,10 @@ func newInputs(files []*file, options []LoadOptions) ([]*Input, error) {
 		}
 		given := options[i].clone()
 		given.includes = nil
+		if f.design != nil {
+			inputs[i] = &Input{file: f, options: given.ofDesign()}
+			continue
+		}
 		if f.parserGen != nil {
 			inputs[i] = &Input{file: f}
 			continue
@@ -307,6 +316,8 @@ func (in *Input) NeedSpecOrObject() error {
 // kind names an input that is not a spec.
 func (in *Input) kind() string {
 	switch {
+	case in.Design() != nil:
+		return "a design"
 	case !in.IsParserGen():
 		return "an object"
 	case in.file.parserGen.IsTable():

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/parsegate/parsegate/hw/rtl"
 	"github.com/parsegate/parsegate/p4"
 	"github.com/parsegate/parsegate/p4/syntax"
 )
@@ -61,6 +62,8 @@ func canonical(list []string) []string { return slices.Compact(slices.Sorted(sli
 type LoadOptions struct {
 	SpecOptions
 	ObjectOptions
+	// Design applies to Verilog and BTOR2, as do IncludeDirs and Defines.
+	Design rtl.Options `json:"design,omitzero"`
 	// Set fixes inputs, as NAME=VALUE: a spec's architecture inputs and value sets, and an
 	// object's global variables.
 	Set []string `json:"set,omitempty"`
@@ -72,6 +75,7 @@ func (o LoadOptions) clone() LoadOptions {
 	o.Accept = slices.Clone(o.Accept)
 	o.Set = slices.Clone(o.Set)
 	o.OpenSets = slices.Clone(o.OpenSets)
+	o.Design = o.Design.Normal()
 	return o
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/parsegate/parsegate/ebpf/lift"
 	"github.com/parsegate/parsegate/ebpf/object"
 	"github.com/parsegate/parsegate/equiv/ir"
+	"github.com/parsegate/parsegate/hw/rtl"
 	"github.com/parsegate/parsegate/hw/tcam"
 	"github.com/parsegate/parsegate/internal/option"
 	"github.com/parsegate/parsegate/p4/types"
@@ -29,6 +30,8 @@ type Role struct {
 
 	// parserGen is the other side, if that is a parse graph or a TCAM table.
 	parserGen *tcam.Parser
+	// leaves is not nil for a design that meets a spec, and has the paths of what its ports may hold.
+	leaves []string
 
 	// The rest is as in lift.Options.
 	program              string
@@ -46,7 +49,10 @@ type Reading struct {
 	Spec   *Spec
 	Object *object.Object
 	Code   *lift.Result
+	// Design is set for a design, and ports then describes its members.
+	Design *rtl.Design
 
+	ports       *object.Layout
 	parserGen   *tcam.Parser
 	deployed    *lift.Deployed
 	split, wire bool
@@ -63,6 +69,9 @@ func (in *Input) Automaton() (*ir.Automaton, error) {
 
 // Read gives a reading that is the caller's own.
 func (in *Input) Read(role Role) (*Reading, error) {
+	if in.Design() != nil {
+		return in.readDesign(role)
+	}
 	if in.IsParserGen() {
 		return in.readParserGen(role)
 	}
@@ -106,6 +115,9 @@ func (r *Reading) copyOf(in *Input) (*Reading, error) {
 
 // read gives the reading that claims are made from. It must not leave this package.
 func (in *Input) read(role Role) (*Reading, error) {
+	if in.Design() != nil {
+		return in.readDesign(role)
+	}
 	if in.IsParserGen() {
 		return in.readParserGen(role)
 	}

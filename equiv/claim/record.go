@@ -33,10 +33,16 @@ type recordMatcher struct {
 func (k *comparer) compareWithRecord(spec Side) error {
 	build := k.Sides[spec.Other()].Build
 	k.CompareReasons = build != nil && build.Function
-	if k.Errors && !k.CompareReasons {
-		return fmt.Errorf("%s needs two specs: an object gives no reject reason", option.Errors)
+	var err error
+	switch {
+	case k.Sides[spec.Other()].IsDesign:
+		err = k.limitStream()
+	case k.Errors && !k.CompareReasons:
+		err = fmt.Errorf("%s needs two specs: an object gives no reject reason", option.Errors)
+	default:
+		err = k.limitFrames("verdict")
 	}
-	if err := k.limitFrames("verdict"); err != nil {
+	if err != nil {
 		return err
 	}
 	k.state(k.CompareReasons, "reject reason")
@@ -211,6 +217,9 @@ func (r *recordMatcher) addMemberGoal(output, member *value) {
 	case r.isCompiled():
 	case output.set == nil:
 		holds = r.Terms.Implies(output.valid, holds)
+	case r.Sides[r.code].IsDesign:
+		// This is the goal below, in a form that holds of equal values whatever is known of the mask.
+		holds = r.Terms.Or(holds, r.wide().Eq(output.bits, r.wide().And(member.bits, output.set)))
 	default:
 		holds = r.wide().Eq(output.bits, r.wide().And(member.bits, output.set))
 	}

@@ -49,7 +49,7 @@ func (d *draft) shareInputs() error {
 // side is an object. An object is only ever given frames from a link.
 func (d *draft) excludeResubmits() error {
 	for which, side := range d.sides {
-		if side.Spec == nil || d.sides[Side(which).Other()].Code == nil {
+		if side.Spec == nil || !d.Automata[Side(which).Other()].Traits.Framed {
 			continue
 		}
 		if flag, isOpen := side.Spec.openResubmitFlag(); isOpen {

@@ -47,6 +47,8 @@ func State(left, right *Input, options ClaimOptions) (*Statement, error) {
 		return nil, err
 	}
 	switch {
+	case left.Design() != nil || right.Design() != nil:
+		return stateDesign(inputs, terms)
 	case options.Deployed:
 		if left.IsObject() || right.Variant() == nil || len(options.Assume)+len(options.Require)+len(skip) > 0 {
 			return nil, errors.New("the claim about a deployed variant takes a spec, then the variant, and no conditions")
@@ -180,7 +182,7 @@ func newDraft(sides [2]*Reading, terms Terms) (*draft, error) {
 	d := &draft{Claim: c, sides: sides, options: terms.ClaimOptions}
 	steps := []func() error{
 		d.addComparison, d.relateGraphAndTable, d.addRecordOnReject, d.addEffects, d.restrictToRealRuns,
-		d.addConditions, d.shareInputs, d.excludeResubmits,
+		d.addConditions, d.shareInputs, d.excludeResubmits, d.addDesign,
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
@@ -218,6 +220,8 @@ func (r *Reading) operand(b *term.Builder) operand {
 		}
 		return operand{Kind: kind, Split: r.split || r.wire, Wire: r.wire,
 			Layout: r.Code.Layout, IsKey: r.Options.At != "", Build: r.Object.Build}
+	case r.Design != nil:
+		return operand{Layout: r.ports, IsDesign: true}
 	case r.parserGen != nil:
 		return parserGenOperand()
 	case r.Spec == nil:

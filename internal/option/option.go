@@ -22,6 +22,15 @@ const (
 	Record      Name = "LoadOptions.Record"
 )
 
+// How a design is read, and built.
+const (
+	Top        Name = "DesignOptions.Top"
+	Parameters Name = "DesignOptions.Parameters"
+	Ports      Name = "DesignOptions.Ports"
+	Ties       Name = "DesignOptions.Ties"
+	Width      Name = "VerilogOptions.Width"
+)
+
 // What is claimed, and how it is checked.
 const (
 	Compare     Name = "ClaimOptions.Compare"
