@@ -155,7 +155,7 @@ func (s *Lazy) forget() {
 }
 
 func (s *Lazy) search(ctx context.Context, conjuncts []*term.Term) (*World, []*term.Term, error) {
-	s.spared, s.rescue = map[*term.Term]int{}, rescue{effort: firstEffort}
+	s.spared, s.rescue = map[*term.Term]int{}, rescue{effort: slightEffort}
 	if goal := conjuncts[0]; goal.Op == term.OpNot && goal.Args[0].Op == term.OpEq {
 		s.openDifference(goal.Args[0].Args[0], goal.Args[0].Args[1])
 	}

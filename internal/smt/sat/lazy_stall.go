@@ -9,9 +9,11 @@ import (
 )
 
 const (
-	// effortPerStall is how many units of the sweeper's effort are worth one brief solve. Its first attempt
-	// takes as long as eight, and few queries without long sums need as many.
+	// effortPerStall is how many units of the sweeper's effort are worth one brief solve. So it gets
+	// firstEffort after eight, and few queries without long sums need as many.
 	effortPerStall = 2
+	// slightEffort comes before that, for single equalities. It is enough for two cuts of one sum, as hashes have.
+	slightEffort = firstEffort / effortGrowth
 	// roundsPerStall makes a long run of quick rounds count too. Each step of a CRC takes one.
 	roundsPerStall = 16
 	// termsPerEffort keeps the sweeper from building vast terms before the solver has had as long. It takes about
@@ -43,7 +45,7 @@ func (r *rescue) noteStubborn(equality *term.Term) {
 // sums of other shapes differ, all do until the sweeper has tried: the solver would only get there by stalling.
 func (r *rescue) isStuck(conjuncts []*term.Term, round int) bool {
 	goal := conjuncts[0]
-	if r.effort == firstEffort && goal.Op == term.OpNot && slices.Contains(r.stubborn, goal.Args[0]) {
+	if r.effort <= firstEffort && goal.Op == term.OpNot && slices.Contains(r.stubborn, goal.Args[0]) {
 		sides := goal.Args[0].Args
 		if isLongSum(sides[0]) && isLongSum(sides[1]) {
 			return true
@@ -80,6 +82,9 @@ func (s *Lazy) stalled(ctx context.Context, conjuncts []*term.Term) (world *Worl
 		s.effort = effort
 		return nil, false
 	}
+	if effort < firstEffort {
+		return nil, false
+	}
 	sweep := countedSweeper(effort)
 	if sweep.size(conjuncts...) > termsPerEffort*effort || effort < effortForPaths && isAboutPaths(conjuncts) {
 		return nil, false
@@ -106,7 +111,7 @@ func (s *Lazy) stalled(ctx context.Context, conjuncts []*term.Term) (world *Worl
 // proveStubborn tells the solver which of the stubborn equalities always hold, and reports whether it found one. The
 // latest are the smallest.
 func (s *Lazy) proveStubborn(ctx context.Context, effort int) bool {
-	room := termsPerEffort * effort
+	room := termsPerEffort * max(effort, firstEffort)
 	var worlds []*World
 	for seed := range uint64(worldsAgainst) {
 		worlds = append(worlds, newWorld(seed))
