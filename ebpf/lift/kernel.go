@@ -156,11 +156,13 @@ func (m *machine) loadKernel(pointer value, size int) value {
 	return m.derived(m.kernelBytes(pointer, size))
 }
 
-// storeKernel is for the few members that a program may write, such as a connection's mark.
+// storeKernel is for an allocated object, and the few other members that a program may write, such as a
+// connection's mark. Other CPUs may reach those too, so it counts whether the store is atomic.
 func (m *machine) storeKernel(pointer value, size int, v value) {
 	stored := m.derived(m.needNumber(v, size))
 	m.enterInJournal(ir.Subject{Kind: ir.Calls, Name: "a store into " + pointer.region.name}, m.b.Bool(true),
-		part{ir.Key, number(pointer.bits)}, part{ir.Length, number(m.number(size))}, part{ir.Value, stored})
+		part{ir.Key, number(pointer.bits)}, part{ir.Length, number(m.number(size))}, part{ir.Value, stored},
+		part{ir.Flags, m.derived(m.isGuarded())})
 }
 
 // probeKernel is bpf_probe_read_kernel, which gives zeros when it fails.

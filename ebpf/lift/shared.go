@@ -100,13 +100,18 @@ func (m *machine) writeHome(h *home, key []*term.Term, offset *term.Term, size i
 	if !m.watchesAtomics(h) {
 		return
 	}
-	guarded := m.b.Or(m.b.Bool(m.isAtomic), m.b.Ne(m.now(m.location(lockName)), m.number(0)))
+	guarded := m.isGuarded()
 	mark := func(loc location, when *term.Term) {
 		count := m.b.Ite(when, m.number(size), m.number(0))
 		m.set(loc, number(m.b.Put(m.now(loc), m.b.Const(1, 8), count, addressOf(key, offset)...)))
 	}
 	mark(m.atomics(h), guarded)
 	mark(m.unguarded(h), m.b.Not(guarded))
+}
+
+// isGuarded is the condition that the current write is atomic, or made under a lock.
+func (m *machine) isGuarded() *term.Term {
+	return m.b.Or(m.b.Bool(m.isAtomic), m.b.Ne(m.now(m.location(lockName)), m.number(0)))
 }
 
 // watchesAtomics reports whether it matters how a home is written. Both sides of a claim agree on that.

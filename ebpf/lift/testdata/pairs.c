@@ -511,16 +511,17 @@ struct item { __u32 number; };
 extern void *bpf_obj_new_impl(__u64, void *) __ksym;
 extern void bpf_obj_drop_impl(void *, void *) __ksym;
 
-#define ALLOCATE(n) { \
+#define ALLOCATE(work) { \
 	struct item *item = bpf_obj_new_impl(__builtin_btf_type_id(*(struct item *)0, 0), 0); \
 	if (!item) \
 		return XDP_DROP; \
-	item->number = n; \
+	work; \
 	bpf_obj_drop_impl(item, 0); \
 	return XDP_PASS; \
 }
-XDP(same_allocation) ALLOCATE(NEW ? HIDE(2) + 1 : 3)
-XDP(differ_allocation) ALLOCATE(3 + NEW)
+XDP(same_allocation) ALLOCATE(item->number = NEW ? HIDE(2) + 1 : 3)
+XDP(differ_allocation) ALLOCATE(item->number = 3 + NEW)
+XDP(differ_allocation_not_atomic) ALLOCATE(NEW ? item->number++ : __sync_fetch_and_add(&item->number, 1))
 
 struct bpf_iter_task { __u64 state[3]; };
 extern int bpf_iter_task_new(struct bpf_iter_task *, void *, __u32) __ksym;
