@@ -78,7 +78,7 @@ func resolve(o *object.Object, program *object.Program, options Options) (*setti
 		sender:     options.Sender,
 		hasAtomics: options.Atomics,
 	}
-	if s.sender && s.describe == nil {
+	if s.sender {
 		s.describe = func(subject ir.Subject) bool { return subject == packetSubject }
 	}
 	for _, name := range slices.Sorted(maps.Keys(options.Set)) {

@@ -46,6 +46,9 @@ const (
 	FirstBuffer = "first buffer"
 )
 
+// HeadRegister names the register that says how far ctx->data has moved. A program that never moves it has none.
+const HeadRegister = headName
+
 var packetSubject = ir.Subject{Kind: ir.Packet}
 
 // reach is the guard, in a block's edges, that the packet holds end bytes.

@@ -34,6 +34,9 @@ type auditor struct {
 	// plain is the program as the questions about its verdict read it. Nobody changes it.
 	plain *claim.Reading
 
+	// sums are tried in order. The one that proved the last case comes first.
+	sums []holes.Sum
+
 	mutex  sync.Mutex
 	sweeps map[holes.Case]*sweep
 }
@@ -44,6 +47,7 @@ func newAuditor(ctx context.Context, input *claim.Input, program string, options
 		return nil, err
 	}
 	a := &auditor{ctx: ctx, subject: subject, options: options, sweeps: map[holes.Case]*sweep{}}
+	a.sums = []holes.Sum{holes.Untouched, holes.Kept, holes.Fresh}
 	a.plain, err = subject.Read(holes.PriorityTag)
 	return a, err
 }
@@ -106,8 +110,9 @@ func (a *auditor) answer(kind holes.Kind) (*Answer, error) {
 
 func (a *auditor) settleOnce(c holes.Case, isLikely bool) settled {
 	if c.Kind == holes.BrokenChecksum {
-		for _, sum := range []holes.Sum{holes.Kept, holes.Fresh} {
+		for i, sum := range a.sums {
 			if found, err := a.check(c, holes.Variation{Sum: sum}, true); err == nil && found.Proof != nil {
+				a.sums[0], a.sums[i] = sum, a.sums[0]
 				return settled{proof: found.Proof}
 			}
 		}

@@ -18,8 +18,8 @@ type Alone struct {
 	// Anywhere takes in all that a kernel may hand a program, as a claim about two objects does.
 	Anywhere bool
 	// The rest is as in lift.Options.
-	Describe                            func(ir.Subject) bool
-	Sender, Stripped, Fresh, EveryBlock bool
+	Describe                    func(ir.Subject) bool
+	Stripped, Fresh, EveryBlock bool
 }
 
 // PacketPrograms names an object's XDP and TC programs, or else the one that its options choose. A spec
@@ -59,7 +59,7 @@ func (in *Input) ReadAlone(how Alone) (*Reading, error) {
 		return nil, err
 	}
 	options.Program, options.TC, options.AnyAction = how.Program, true, true
-	options.Describe, options.Sender, options.Stripped = how.Describe, how.Sender, how.Stripped
+	options.Describe, options.Stripped = how.Describe, how.Stripped
 	options.Fresh, options.EveryBlock = how.Fresh, how.EveryBlock
 	if how.Anywhere {
 		program, err := lift.ChooseProgram(own, how.Program, true)

@@ -23,18 +23,21 @@ type Variation struct {
 	Partial bool
 }
 
-// Sum is a claim about the checksum of the IPv4 header that leaves. The last two are stronger than the first,
+// Sum is a claim about the checksum of the IPv4 header that leaves. The others are stronger than the first,
 // and far easier for a solver: they hold whatever checksum arrived.
 type Sum int
 
 const (
-	Right Sum = iota // it is right, if that which arrived was
-	Kept             // a header that arrived keeps its sum, as after an update by RFC 1624, and a new one is right
-	Fresh            // it is right
+	Right     Sum = iota // it is right, if that which arrived was
+	Kept                 // a header that arrived keeps its sum, as after an update by RFC 1624, and a new one is right
+	Untouched            // it is a header that arrived, byte for byte
+	Fresh                // it is right
 )
 
 // sufficient lists the variations of which any one settles a case.
-var sufficient = []Variation{{}, {Padded: true}, {Apart: true}, {Padded: true, Apart: true}, {Sum: Kept}, {Sum: Fresh}}
+var sufficient = []Variation{
+	{}, {Padded: true}, {Apart: true}, {Padded: true, Apart: true}, {Sum: Kept}, {Sum: Untouched}, {Sum: Fresh},
+}
 
 // The names of goals.
 const (
@@ -191,7 +194,10 @@ func (d *draft) leavesRight() *term.Term {
 	p, r := d.pair, d.runs[claim.Left]
 	b, arrived := p.b, p.Frames[claim.Left]
 	length, read := r.leaving(d.program)
-	head := r.view(d.program.Sent.Head)
+	head := p.number(0)
+	if reg := headRegister(d.program); reg >= 0 {
+		head = b.Reg(reg, term.MaxWidth)
+	}
 	at := func(offset int) *term.Term { return read(p.number(offset)) }
 
 	var conditions []*term.Term
@@ -215,6 +221,14 @@ func (d *draft) leavesRight() *term.Term {
 		// In the difference, the words that were left alone cancel.
 		const bias = 64 * 0xffff
 		mayKeep := b.Or(isInner, b.Eq(source, p.number(arrived.Network)))
+		if p.sum == Untouched {
+			conditions = append(conditions, b.Implies(isIPv4, mayKeep))
+			for i := range ipv4Size + 4*maxOptionWords {
+				isSame := b.Eq(at(start+i), arrived.Byte(b.AddConst(source, int64(i))))
+				conditions = append(conditions, b.Implies(b.And(isIPv4, b.Ult(p.number(start+i), end)), isSame))
+			}
+			continue
+		}
 		isKept := isRight(b, b.AddConst(b.Sub(after, before), bias))
 		isSealed := map[Sum]*term.Term{
 			Right: b.Or(isFresh, b.And(mayKeep, isKept), b.And(isInner, b.Not(isRight(b, before)))),

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/parsegate/parsegate/ebpf/lift"
 	"github.com/parsegate/parsegate/equiv/ir"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/digraph"
@@ -67,10 +68,15 @@ func shapeOf(a *ir.Automaton) *shape {
 			s.component[id] = -i
 		}
 	}
-	if a.Sent != nil && a.Sent.Head.Op == term.OpReg {
-		s.head = int(a.Sent.Head.Value)
+	if PacketView(a, ir.Byte) != nil {
+		s.head = headRegister(a)
 	}
 	return s
+}
+
+// headRegister gives the one that says how far the frame's start has moved, or -1 if that never moves.
+func headRegister(a *ir.Automaton) int {
+	return slices.IndexFunc(a.Registers, func(r ir.Register) bool { return r.Name == lift.HeadRegister })
 }
 
 // foldFrame gives the places that a run on the viewer's frame can reach. The first is the start.

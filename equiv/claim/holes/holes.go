@@ -101,7 +101,7 @@ func New(input *claim.Input, program string, maxFrame int) (*Subject, error) {
 // Read gives the program as a question reads it, in memory that is the caller's own.
 func (s *Subject) Read(kind Kind) (*claim.Reading, error) {
 	return s.input.ReadAlone(claim.Alone{
-		Program: s.program, Accept: []string{"pass", "tx", "redirect"}, Stripped: true, Sender: kind.Sends(),
+		Program: s.program, Accept: []string{"pass", "tx", "redirect"}, Stripped: true,
 		Describe: func(subject ir.Subject) bool {
 			return subject.Kind == ir.Calls && kind != BrokenChecksum || kind.Sends() && subject == packetSubject
 		},
