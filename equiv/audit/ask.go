@@ -204,7 +204,9 @@ func (a *auditor) followUp(c holes.Case, v holes.Variation, witness *equiv.Witne
 		return settled{doubt: "the kernel may answer otherwise for the two frames"}
 	}
 	finding, err := a.examine(c, witness)
-	if errors.Is(err, errLengthAlone) && !v.Padded {
+	// A packet that is not well formed may owe its fate to its length too.
+	mayBeLength := errors.Is(err, errLengthAlone) || errors.Is(err, errUnsealed) && c.Kind.Adds()
+	if mayBeLength && !v.Padded {
 		v.Padded = true
 		return a.settle(c, v, true)
 	}

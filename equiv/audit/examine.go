@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/parsegate/parsegate/ebpf/lift/helper"
 	"github.com/parsegate/parsegate/equiv"
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/claim/holes"
@@ -52,21 +53,20 @@ func (a *auditor) examine(c holes.Case, witness *equiv.Witness) (*Finding, error
 		}
 	}
 	s := a.newScene(c, reading, witness)
-	packet, runs := s.plainest()
-	switch {
-	case runs == nil:
-		return nil, errUnsealed
-	case c.Kind.Adds() && s.isLengthAlone(packet, runs):
-		return nil, errLengthAlone
-	case c.Kind.Adds() && s.isChance(packet):
+	packet, runs, err := s.plainest()
+	if err != nil {
+		return nil, err
+	}
+	if c.Kind.Adds() && s.isChance(packet) {
 		return nil, errChance
 	}
 	finding := &Finding{Case: c, Automaton: reading.Automaton, Runs: runs}
 	return finding, s.confirm(finding)
 }
 
-// plainest gives a well-formed packet like the witness's that shows the hole, with its runs, or nil.
-func (s *scene) plainest() ([]byte, []*Run) {
+// plainest gives a well-formed packet like the witness's that shows the hole, with its runs.
+func (s *scene) plainest() ([]byte, []*Run, error) {
+	failure := errUnsealed
 	for packet := range plainer(s.witness.Packet, s.Case) {
 		world := ir.World{Packet: packet, Unknown: s.given}
 		if eval := (term.Evaluator{Symbol: world.Symbol}); eval.Value(s.pair.WellFormed()) == 0 {
@@ -76,12 +76,16 @@ func (s *scene) plainest() ([]byte, []*Run) {
 		for _, painted := range slices.Compact([]bool{s.Kind == holes.StaleBytes, false}) {
 			s.painted = painted
 			runs, err := s.play(packet)
-			if err == nil && s.shows(runs) {
-				return packet, runs
+			switch {
+			case err != nil || !s.shows(runs):
+			case s.Kind.Adds() && s.isLengthAlone(packet, runs):
+				failure = errLengthAlone
+			default:
+				return packet, runs, nil
 			}
 		}
 	}
-	return nil, nil
+	return nil, nil, failure
 }
 
 // shows reports whether runs answer the question with yes.
@@ -102,10 +106,11 @@ func (s *scene) shows(runs []*Run) bool {
 	}
 }
 
-// isLengthAlone reports whether the first frame needs no more than padding to get through.
+// isLengthAlone reports whether padding alone takes the first frame another way, so that its length may be
+// why it is dropped.
 func (s *scene) isLengthAlone(packet []byte, runs []*Run) bool {
 	padded, err := s.run(claim.Left, packet, len(runs[claim.Right].Frame)-len(runs[claim.Left].Frame), nil)
-	return err == nil && s.ends(padded, holes.Through)
+	return err == nil && !slices.Equal(padded.Run.Steps, runs[claim.Left].Run.Steps)
 }
 
 // chanceTries finds a hash that drops one frame in 200 with a likelihood of 99%.
@@ -162,6 +167,10 @@ func (s *scene) confirm(f *Finding) error {
 		if replay.WentOtherwise {
 			return fmt.Errorf("packets were found that would show it, but %s", reason)
 		}
+		if function := s.consulted(run); isLiftedOnly && function != "" {
+			return fmt.Errorf("packets were found that would show it, if %s can give what they need; no test run shows that",
+				function)
+		}
 		if isLiftedOnly {
 			f.Confirmed, f.Confirmation = false, reason
 		}
@@ -173,6 +182,18 @@ func (s *scene) confirm(f *Finding) error {
 		f.Confirmation += ", with the results of " + strings.Join(slices.Compact(scripted), " and ") + " put in"
 	}
 	return nil
+}
+
+// consulted names a function with no model whose answer a run reads. To a claim that may be anything, but the kernel
+// does not, say, find an IPv6 flow for an IPv4 packet. Clocks, random numbers and the CPU's can be anything.
+func (s *scene) consulted(run *Run) string {
+	for _, f := range helper.All() {
+		isOutcome := func(u equiv.Unknown) bool { return strings.Contains(u.Name, " of "+f.Name+"/") }
+		if len(f.Args) > 0 && slices.ContainsFunc(run.unknowns, isOutcome) {
+			return f.Name
+		}
+	}
+	return ""
 }
 
 // surroundings gives a run's unknowns, and the contents of maps and globals that only others have asked for.

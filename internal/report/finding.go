@@ -148,7 +148,8 @@ func (f *Finding) explainChecksum(run *audit.Run) {
 		from += moved.Address[0]
 		f.Cause, f.Pos = "the frame is resized at", moved.Pos
 	}
-	inHeader := func(w ir.Written) bool { return w.Aspect == ir.Byte && w.Address[0]-from < frame.IPv4Size }
+	size := 4 * uint64(right[0]&15)
+	inHeader := func(w ir.Written) bool { return w.Aspect == ir.Byte && w.Address[0]-from < size }
 	if last := lastWrite(run, inHeader); last != nil {
 		f.Cause, f.Pos = "the header is last written at", last.Pos
 	}
