@@ -261,6 +261,9 @@ func (c *checker) passArguments(call invocation) (params *scope, copyOut func())
 		case p.Direction == syntax.Directionless || !arg.typ.isData() || arg.typ.isEmpty():
 		case !call.needsCopy(i):
 			inner[i].next = nil // an extract in the callee must not move the caller's stack
+			if call.mayConsumeWhileReading(i) {
+				c.lent = append(c.lent, arg.ref)
+			}
 		default:
 			inner[i] = c.variable(p.Name.Pos(), p.Name.Text, arg.typ)
 			if isWritten(p) {
@@ -292,10 +295,19 @@ func (c *checker) passArguments(call invocation) (params *scope, copyOut func())
 	}
 }
 
+// mayConsumeWhileReading reports whether the callee gets the packet, and argument i only to read it.
+func (call invocation) mayConsumeWhileReading(i int) bool {
+	isPacket := func(arg value) bool { return arg.typ.Kind == object && arg.typ.Name == packetType }
+	return !isWritten(call.params[i]) && slices.ContainsFunc(call.args, isPacket)
+}
+
 // needsCopy reports whether the callee could tell argument i from a copy of it.
 func (call invocation) needsCopy(i int) bool {
 	ref := call.args[i].ref
 	if ref == nil || call.args[i].earlier != nil || call.args[i].inRange != nil || call.seesCaller {
+		return true
+	}
+	if call.mayConsumeWhileReading(i) && holdsParsedBytes(ref) {
 		return true
 	}
 	for r := ref; parentOf(r) != nil; r = parentOf(r) {

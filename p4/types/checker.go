@@ -47,6 +47,8 @@ type checker struct {
 	valueSets      []*ValueSet
 	deposits       []deposit
 	declaredStates []*State
+	// lent holds the in arguments that were passed, without a copy, to a callee that may consume the packet.
+	lent []Ref
 	// metadataRead holds, by name, those of Tofino's headers that the parser reads from the packet.
 	metadataRead map[string]*Type
 

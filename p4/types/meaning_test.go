@@ -92,6 +92,46 @@ func TestParsedBytesFollowTheParser(t *testing.T) {
 	}
 }
 
+func TestInArgumentsDoNotFollowTheParser(t *testing.T) {
+	facts, err := run(t, `#include <xsa.p4>
+		header H { bit<8> x; }
+		parser Sub(packet_in p, in bit<16> bytes, in standard_metadata_t all, out bit<32> seen) {
+			state start { p.advance(8); seen = bytes ++ all.parsed_bytes; transition accept; }
+		}
+		parser P(packet_in p, out H h, out bit<32> seen, inout standard_metadata_t s) {
+			state start { p.extract(h); Sub.apply(p, s.parsed_bytes, s, seen); transition accept; }
+		}`, "0000")
+	if err != nil || !slices.Contains(facts, "seen=10001") {
+		t.Errorf("got %v, %v", facts, err)
+	}
+	_, err = run(t, `#include <tna.p4>
+		header H { bit<8> first; bit<8> second; }
+		parser Sub(packet_in p, out H h, in bit<16> sum) {
+			state start { p.extract(h); h.first = sum[7:0]; transition accept; }
+		}
+		struct sums { bit<16> residual; }
+		parser P(packet_in p, out H h, out sums s) {
+			Checksum() ck;
+			state start { ck.subtract_all_and_deposit(s.residual); Sub.apply(p, h, s.residual); transition accept; }
+		}`, "0102")
+	if limit := new(diag.LimitError); !errors.As(err, &limit) || !strings.Contains(err.Error(), "in argument") {
+		t.Errorf("got %v, want a limit", err)
+	}
+}
+
+func TestTwoDepositsInOneFieldGetNoMeaning(t *testing.T) {
+	source := types.InState("#include <tna.p4>", "Checksum() a; Checksum() b;", `pkt.extract(hdr.h);
+		if (hdr.h.first == 1) { a.subtract_all_and_deposit(m.wide[15:0]); }
+		b.add(16w3); b.subtract_all_and_deposit(m.wide[15:0]); pkt.extract(hdr.g);`)
+	if facts, err := run(t, source, "00000001"); err != nil || !slices.Contains(facts, "m.wide=2") {
+		t.Errorf("with one deposit: got %v, %v", facts, err)
+	}
+	_, err := run(t, source, "01000001")
+	if limit := new(diag.LimitError); !errors.As(err, &limit) {
+		t.Errorf("with two: got %v, want a limit", err)
+	}
+}
+
 func TestUnknownExternsGetNoMeaning(t *testing.T) {
 	for _, source := range []string{
 		types.InState("#include <xsa.p4>", "InternetChecksum() ck;", "ck.get(m.wide[15:0]);"),

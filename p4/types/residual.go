@@ -60,9 +60,11 @@ func (c *checker) startDeposit(call invocation, from byteSum) {
 
 // followDeposits brings each residual up to date wherever the parser consumes something.
 func (c *checker) followDeposits(p *Program) {
-	for _, d := range c.deposits {
+	for i, d := range c.deposits {
 		// A local, or a sub-parser's copy of an argument, may be gone by the time of a later header.
 		isKept := slices.ContainsFunc(p.Params, func(param Param) bool { return param.Var == rootOf(d.into.ref) })
+		// An in parameter must keep the value that it had at the call.
+		isLent := slices.ContainsFunc(c.lent, func(ref Ref) bool { return mayOverlap(ref, d.into.ref) })
 		c.replaceConsumers(p.Start, func(s Stmt) {
 			pos := s.Pos()
 			c.emit(s)
@@ -74,13 +76,29 @@ func (c *checker) followDeposits(p *Program) {
 				case !isKept:
 					c.unsupported(pos, voidType, "an extract after subtract_all_and_deposit is supported only if "+
 						"the residual goes straight to a parameter of the outermost parser")
+				case isLent:
+					c.unsupported(pos, voidType, "an extract after subtract_all_and_deposit is not supported if "+
+						"the residual is in an in argument of a sub-parser")
 				default:
+					c.refuseRivals(pos, d, c.deposits[:i])
 					header := value{typ: extract.Header.Type(), pos: pos, ref: extract.Header}
 					c.accumulateBytes(byteSum{moved(d.sum, pos), d.isSwapped}, header, true)
 					c.write(d.into, computed(d.into.typ, cast(pos, d.value(pos), d.into.typ)))
 				}
 			})
 		})
+	}
+}
+
+// refuseRivals ends a run in which one of the others goes to the same place as d. Nothing says which prevails.
+func (c *checker) refuseRivals(pos diag.Pos, d deposit, others []deposit) {
+	for _, other := range others {
+		if mayOverlap(d.into.ref, other.into.ref) {
+			c.when(moved(other.isActive, pos), func() {
+				c.unsupported(pos, voidType, "an extract after two calls of subtract_all_and_deposit "+
+					"for one field is not supported")
+			})
+		}
 	}
 }
 

@@ -8,6 +8,15 @@ func isXSAMetadata(t *Type) bool {
 	return countsBytes && t.Name == v1Metadata && t.origin.isArchitecture()
 }
 
+// holdsParsedBytes reports whether ref changes as the packet is consumed.
+func holdsParsedBytes(ref Ref) bool {
+	member, isMember := ref.(*FieldRef)
+	if isMember && isXSAMetadata(member.X.Type()) {
+		return member.Index == member.X.Type().slots[xsaParsedBytes].stored
+	}
+	return isXSAMetadata(ref.Type())
+}
+
 // countParsedBytes keeps parsed_bytes at the number of bytes consumed so far, if anything reads it. That
 // is its meaning from Vitis Networking P4 2025.1 on; in 2022.2 it is set only when the parser ends.
 func (c *checker) countParsedBytes(p *Program) {
