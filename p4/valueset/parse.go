@@ -92,7 +92,7 @@ func (f Field) parsePair(operator, x, y string, eval Evaluator) (Pattern, error)
 	}
 	p := Masked(a, b)
 	if operator == ".." {
-		if style == Address && otherStyle != Address {
+		if (style == Address) != (otherStyle == Address) {
 			return Pattern{}, errors.New("write both ends of the range as whole addresses")
 		}
 		if !f.inOrder(a, b) {
@@ -210,9 +210,10 @@ func parseAddress(text string) (address []byte, kind string) {
 		}
 		return address, "an IPv4 address"
 	}
-	// ParseMAC also takes twelve digits with nothing between them, and those are a number.
+	// ParseMAC also takes twelve digits with nothing between them, and those are a number. It takes eight
+	// bytes too, which Format would write as what reads back as IPv6.
 	mac, err := net.ParseMAC(text)
-	if err != nil || !strings.ContainsAny(text, ":-.") {
+	if err != nil || len(mac) == 8 || !strings.ContainsAny(text, ":-.") {
 		return nil, ""
 	}
 	return mac, "a MAC address"
