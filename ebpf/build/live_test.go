@@ -286,3 +286,16 @@ func TestVMLoadsLiveSetsAndClasses(t *testing.T) {
 		}
 	})
 }
+
+func TestAFixedSetIsNotSaidToVary(t *testing.T) {
+	spec := loadLive(t, "Hash")
+	code := must(claim.LoadBytes("live.o", buildLive(t, spec, nil, build.Options{}), claim.LoadOptions{}))(t)
+	zeroed, _ := spec.Input().ZeroInputs()
+	fixed := must(spec.Input().Fix("s="))(t)
+	for input, varies := range map[*claim.Input]bool{spec.Input(): true, zeroed: false, fixed: false} {
+		compared := must(claim.State(input, code, claim.ClaimOptions{}))(t).Scope().Compared
+		if strings.Contains(strings.Join(compared, "\n"), "every content of the value_set") != varies {
+			t.Errorf("%+v: %q", input.Options(), compared)
+		}
+	}
+}

@@ -1,7 +1,6 @@
 package claim
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/parsegate/parsegate/ebpf/object"
@@ -24,7 +23,17 @@ func (in *Input) WithLiveSets(sets []object.LiveSet) *Input {
 // describeLiveSets says what the lifter takes an object's live sets for.
 func (d *draft) describeLiveSets(code *Reading) {
 	for _, set := range code.Object.LiveSets() {
-		d.Compared = append(d.Compared, fmt.Sprintf("all of that for every content of the value_set %s", set.Name))
+		// That the object calls a set live says nothing of the spec, in which it may have one content.
+		varying := "the value_set " + set.Name
+		if d.sides[Left].Spec.fixes(set.Name) || d.sides[Right].Spec.fixes(set.Name) {
+			varying = "the object's map " + set.Map
+		}
+		d.Compared = append(d.Compared, "all of that for every content of "+varying)
 		d.notef("%s must find a list for %s in map %s; each result rests on one list", code.Name, set.Name, set.Map)
 	}
+}
+
+// fixes reports whether a value set has one content, given or empty, in a spec, which may be nil.
+func (s *Spec) fixes(set string) bool {
+	return s != nil && (s.Settings.ValueSets[set] != nil || !s.LowerOptions().LeavesOpen(set))
 }
