@@ -23,7 +23,8 @@ type verilogFlags struct {
 }
 
 // objectBuildFlags have no meaning for Verilog.
-var objectBuildFlags = []string{"max-frame", "live", "profile", "hook", "frags", "function", "c-header", "go-struct", "go-package"}
+var objectBuildFlags = []string{"max-frame", "live", "profile", "hook", "frags", "function", "c-header",
+	"go-struct", "go-package"}
 
 // targetFlag chooses a target for an object, or Verilog.
 type targetFlag struct{ job *buildJob }

@@ -52,6 +52,9 @@ func (f *shrinkFlag) check(sides [2]*parsegate.Parser) error {
 		if f.dir != "" && side.IsObject() {
 			return fmt.Errorf("--shrink needs two specs, and %s is an object", side.Name())
 		}
+		if f.dir != "" && side.Input().Design() != nil {
+			return fmt.Errorf("--shrink needs two specs, and %s is a design", side.Name())
+		}
 	}
 	return nil
 }

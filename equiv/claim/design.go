@@ -142,7 +142,8 @@ func (in *Input) readDesign(role Role) (*Reading, error) {
 	traits := ir.Traits{Framed: true, Record: true, Instructions: true}
 	a := &ir.Automaton{Name: in.Name(), Traits: traits, Terms: b, Cursor: ir.NoCursor}
 	a.Sources = design.Text().Files
-	result := ir.Node{Label: rtl.ResultPort, Edges: []ir.Edge{{Guard: PortSymbol(b, 0, 1), To: 1}, {Guard: b.Bool(true), To: 2}}}
+	result := ir.Node{Label: rtl.ResultPort,
+		Edges: []ir.Edge{{Guard: PortSymbol(b, 0, 1), To: 1}, {Guard: b.Bool(true), To: 2}}}
 	layout := PortLayout(design, role.leaves)
 	for i, port := range design.Ports().Members {
 		limbs := term.MakeWide(port.Width, func(low, width int) *term.Term {
@@ -197,7 +198,8 @@ func (d *draft) addDesign() error {
 	}
 	// The example that shows a claim not to be empty runs the automaton, whose ports can hold anything.
 	term.Walk(func(t *term.Term) bool {
-		if t.Op == term.OpReg && (t == d.Accepted(side) || t != d.Accepted(side.Other()) && d.Owner(ir.Reg(t.Value)) == side) {
+		isOutput := t.Op == term.OpReg && int(t.Value) < len(d.Registers) && d.Owner(ir.Reg(t.Value)) == side
+		if isOutput || t == d.Accepted(side) {
 			err = fmt.Errorf("%s may speak only of the spec, since the %s side is a design", option.Assume, side)
 		}
 		return true

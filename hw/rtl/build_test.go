@@ -112,7 +112,8 @@ func TestKindsOfSpec(t *testing.T) {
 		}
 	}
 	open := built(t, specOf(t, `state body { o.x = odd.b[7:0]; transition accept; }`), 64)
-	if expect(t, open.Result, cert.Fails); open.Verilog != nil {
+	expect(t, open.Result, cert.Fails)
+	if open.Verilog != nil {
 		t.Error("a spec that leaves its result open gave Verilog")
 	}
 }

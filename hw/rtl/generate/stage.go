@@ -57,7 +57,8 @@ func (p *planner) plan() {
 	b := p.terms
 	first := clocked.NewRun(b, p.graph.nodes, p.graph.spec.Registers).At[ir.Start]
 	p.start = &cut{state: b.Bool(true), frontier: b.Const(0, term.MaxWidth), facts: b.Bool(true)}
-	p.start.places = []*place{{node: ir.Start, condition: first.Condition, registers: first.Registers, track: track{ahead: 1}}}
+	p.start.places = []*place{{node: ir.Start, condition: first.Condition, registers: first.Registers,
+		track: track{ahead: 1}}}
 	p.turns = map[ir.NodeID][]string{}
 	isRunning := func(at *place) bool { return p.graph.nodes[at.node].Exit == nil }
 	for from := p.start; p.err == nil && (from == p.start || slices.ContainsFunc(from.places, isRunning)); from = p.end() {
@@ -139,7 +140,8 @@ func (p *planner) isReady(id ir.NodeID) bool {
 	}
 	// An offset must be known before the stage's bytes are. A test of the length stays with the bytes that it is for.
 	offsets := offsetsIn(g.terms(id)...)
-	if targets := g.nodes[id].Targets(); len(g.nodes[id].Assigns) == 0 && g.nodes[id].Edges[0].Guard.Contains(term.OpLength) {
+	onlyTests := len(g.nodes[id].Assigns) == 0 && g.nodes[id].Edges[0].Guard.Contains(term.OpLength)
+	if targets := g.nodes[id].Targets(); onlyTests {
 		offsets = append(offsets, offsetsIn(g.terms(targets[len(targets)-1])...)...)
 	}
 	// A cut within straight code would part a guard from the arithmetic that it keeps in bounds.
@@ -197,7 +199,8 @@ func (p *planner) step(id ir.NodeID) {
 	after.cursor, after.covered = known.cursor.plus(moves), less(known.covered, moves.most)
 	after.ahead, after.before = less(known.ahead, moves.least), less(known.before, moves.least)
 	if after.cursor.most > maxOffset || moves.most > maxOffset {
-		p.fail(diag.Limitf(node.Pos, "%s can move too far into a frame for a pipeline; verify a bound on the length", node.Label))
+		p.fail(diag.Limitf(node.Pos, "%s can move too far into a frame for a pipeline; verify a bound on the length",
+			node.Label))
 	}
 	passed := at.Condition
 	for _, edge := range node.Edges {
@@ -287,7 +290,8 @@ func (p *planner) noteReads(id ir.NodeID, at clocked.Arrival, now *clocked.Scope
 		}
 		end, moves := furthest[w].offset, at.Condition
 		guard := b.AddConst(now.Read(cursor), int64(known.covered))
-		p.current.guards = append(p.current.guards, guarded{known.origins, b.Has(guard), w.base, furthest[w].distance, reads[w]})
+		p.current.guards = append(p.current.guards,
+			guarded{known.origins, b.Has(guard), w.base, furthest[w].distance, reads[w]})
 		isPlainlyFurther := len(furthest) == 1 && b.Sub(end, now.Read(cursor)).IsConst() && ahead >= known.ahead
 		if !isPlainlyFurther {
 			moves = b.And(moves, b.Ule(p.frontier, end))

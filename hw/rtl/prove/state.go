@@ -66,8 +66,9 @@ func (s *search) stream(kind moveKind) (values map[*term.Term]*term.Term, holds 
 	return values, holds
 }
 
-// clock gives the machine during a move. other gives the inputs that the move leaves open.
-func (s *search) clock(kind moveKind, held, other func(*term.Term) *term.Term) (clock *clocked.Scope, holds *term.Term) {
+// clock gives the machine during a move, and the condition for that. other gives the inputs that it leaves open.
+func (s *search) clock(kind moveKind, held, other func(*term.Term) *term.Term) (*clocked.Scope, *term.Term) {
+	var clock *clocked.Scope
 	values, holds := s.stream(kind)
 	clock = s.machine.Clock(held, func(symbol *term.Term) *term.Term {
 		if values[symbol] == nil {
@@ -202,7 +203,8 @@ func (s *search) weaken(target *state, a *arrival) (changed bool) {
 		}
 		eval := model.Evaluator()
 		maps.DeleteFunc(target.values, func(register, _ *term.Term) bool { return eval.Value(equation(register)) == 0 })
-		target.facts = slices.DeleteFunc(target.facts, func(fact *term.Term) bool { return eval.Value(there.Read(fact)) == 0 })
+		target.facts = slices.DeleteFunc(target.facts,
+			func(fact *term.Term) bool { return eval.Value(there.Read(fact)) == 0 })
 		changed = true
 	}
 }

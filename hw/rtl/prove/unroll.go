@@ -130,7 +130,8 @@ func (s *search) followFrame(between *layer) error {
 			break
 		}
 		if beats > maxBeats {
-			return fmt.Errorf("the design has not settled %d beats into a frame; bound the frames with %s", maxBeats, option.MaxFrame)
+			return fmt.Errorf("the design has not settled %d beats into a frame; bound the frames with %s", maxBeats,
+				option.MaxFrame)
 		}
 		var err error
 		current, err = s.nextLayer(current, beats)

@@ -122,7 +122,8 @@ results = $fopen("results.txt", "w");
 	if b.ports.Reset.Name == "" {
 		line("number = 0;")
 	}
-	line(`while ($fscanf(script, "%s", %s) == %d) begin`, strings.Repeat(" %h", len(ins)), strings.Join(ins, ", "), len(ins))
+	format := strings.Repeat(" %h", len(ins))
+	line(`while ($fscanf(script, "%s", %s) == %d) begin`, format, strings.Join(ins, ", "), len(ins))
 	line(`#%d if (number >= 0 && out0 !== 1'b%d) $fdisplay(results, "%%0d%s", number, %s);`,
 		halfPeriod, onWire(b.ports.Result, bit(false)), strings.Repeat(" %h", len(outs)), strings.Join(outs, ", "))
 	line("clock = 1;\n#%d clock = 0;\nnumber = number + 1;\nend", halfPeriod)
