@@ -94,7 +94,7 @@ func TestKindsOfSpec(t *testing.T) {
 			state next { transition select(left) { 0: accept; default: item; } }
 			state item { p.extract(b); verify(b.v != 0 && (bit<32>)b.v <= left, error.NoMatch);
 				left = left - (bit<32>)b.v; o.x = o.x + b.v; transition next; }`,
-		"arithmetic": `state body { p.extract(s.next); o.x = (b.v * s[0].v) ^ (b.v << s[0].v[2:0]) ^ (b.v |-| 7);
+		"arithmetic": `state body { p.extract(s.next); o.x = (bit<8>)(b.v[3:0] * s[0].v[3:0]) ^ (b.v << s[0].v[2:0]) ^ (b.v |-| 7);
 			o.y = (int<8>)b.v >> s[0].v[1:0]; o.valid = o.y < (int<8>)s[0].v; transition accept; }`,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/hw/rtl/sim"
 	"github.com/parsegate/parsegate/internal/smt"
-	"github.com/parsegate/parsegate/internal/smt/sat"
+	"github.com/parsegate/parsegate/internal/smt/blast"
 )
 
 // Advisor gives an argument about a design whose make it knows, with its terms and without its timing, or nil.
@@ -70,7 +70,7 @@ func Decide(ctx context.Context, statement *claim.Statement, options equiv.Optio
 	if err != nil {
 		return nil, err
 	}
-	s := &search{ctx: ctx, statement: statement, options: options, claim: c, terms: c.Terms, solver: sat.New(c.Terms)}
+	s := &search{ctx: ctx, statement: statement, options: options, claim: c, terms: c.Terms, solver: blast.Solver{}}
 	s.timing, s.model, s.random = FindTiming(c.Design.Circuit), sim.NewModel(c.Design.Circuit), newRandom()
 	s.size = sizeOf(c)
 	s.machine, err = clocked.NewMachine(c.Design.Circuit, s.timing)
