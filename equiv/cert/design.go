@@ -3,10 +3,15 @@ package cert
 import (
 	"context"
 	"errors"
+	"runtime"
+	"sync"
+	"sync/atomic"
 
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/clocked"
 	"github.com/parsegate/parsegate/equiv/ir/term"
+	"github.com/parsegate/parsegate/internal/smt"
+	"github.com/parsegate/parsegate/internal/smt/blast"
 )
 
 // Design gives the main file of the design that was proven, or nil.
@@ -33,16 +38,69 @@ func walkDesign(a *agenda, certificate *Certificate) error {
 	names[c.Design.Side.Other()] = certificate.Registers[c.Design.Side.Other()]
 	// These obligations are about gates, where steps on words do not help.
 	a.Write = nil
+	var queries []query
 	collect := func(conditions []*term.Term, otherwise string) error {
 		if err := context.Cause(a.ctx); err != nil {
 			return undecided(err)
 		}
-		a.add(conditions, failure{what: otherwise})
+		queries = append(queries, query{conditions: conditions, otherwise: failure{what: otherwise}})
 		return nil
 	}
 	err = clocked.Walk(c, certificate.Design, table, resolveNames(c, names), collect)
 	if misfit, isMisfit := errors.AsType[*clocked.MisfitError](err); isMisfit {
 		return refuse("it does not fit this design: %v", misfit)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	if a.Solver == Embedded && a.Record == nil {
+		return a.blastAll(queries)
+	}
+	for _, q := range queries {
+		a.add(q.conditions, q.otherwise)
+	}
+	return nil
+}
+
+// query is an obligation. Until a solver has answered it, its answer is smt.Unknown.
+type query struct {
+	conditions []*term.Term
+	otherwise  failure
+	answer     smt.Answer
+	err        error
+}
+
+// blastAll settles obligations on all cores. A pipeline has hundreds, and the bit-blaster only reads their terms.
+func (a *agenda) blastAll(queries []query) error {
+	var taken atomic.Int64
+	var hasFailed atomic.Bool
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for !hasFailed.Load() {
+				index := int(taken.Add(1)) - 1
+				if index >= len(queries) {
+					return
+				}
+				q := &queries[index]
+				q.answer, _, q.err = blast.Solver{}.Check(a.ctx, q.conditions)
+				if q.answer != smt.Unsat {
+					hasFailed.Store(true)
+				}
+			}
+		})
+	}
+	workers.Wait()
+	// They were taken in order, so the first that is not met comes before any that was left out.
+	for _, q := range queries {
+		switch q.answer {
+		case smt.Unsat:
+			a.tally.BySolver++
+		case smt.Sat:
+			return q.otherwise.refusal()
+		default:
+			return undecided(q.err)
+		}
+	}
+	return nil
 }

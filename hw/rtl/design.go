@@ -105,6 +105,10 @@ func Read(text Text, ports, ties []string) (*Design, error) {
 
 // checkClocks makes sure of what BTOR2 takes for granted: that all registers take the same edge.
 func (d *Design) checkClocks(clocks []clockUse) error {
+	hasRegisters := slices.ContainsFunc(d.netlist.states, func(state *node) bool { return state.next != nil })
+	if d.IsVerilog() && hasRegisters && len(clocks) == 0 {
+		return d.limitf("%s names no clock for the registers", d.reader)
+	}
 	for _, use := range clocks {
 		clock := driver(d.netlist.nodes[use.node])
 		switch {
