@@ -21,6 +21,8 @@ type driver struct {
 	multiBuffer release
 	// firstBuffer is the least of a split frame that lies in its first buffer, or nil if the source does not say.
 	firstBuffer *int
+	// splitsAbove is Native.SplitsAbove.
+	splitsAbove *int
 	// late says that it had no native XDP before Linux began to report that.
 	late bool
 	// metadata says that bpf_xdp_adjust_meta works: the last argument of its xdp_prepare_buff is true.
@@ -60,8 +62,10 @@ var drivers = map[string]driver{
 	// mana_xdp_set, mana_run_xdp
 	"mana": {maxMTU: 3506, attach: Seamless, swap: Seamless},
 	// virtnet_xdp_set, mergeable_min_buf_len. The driver turns hardware GRO off by itself, if it can.
+	// The buffers that it gave the host before the attach are small, and mergeable_xdp_get_buf joins them only
+	// for a program that takes one.
 	"virtio_net": {
-		maxMTU: 3506, multiBuffer: withReports, firstBuffer: new(1518), metadata: true,
+		maxMTU: 3506, multiBuffer: withReports, firstBuffer: new(1518), splitsAbove: new(1500), metadata: true,
 		attach: Pauses, swap: Pauses, rule: virtioOffloads,
 		needs: "a host that lets the guest turn off its receive offloads",
 	},

@@ -94,6 +94,17 @@ func TestTheKernelsAnswerCountsBeforeTheTable(t *testing.T) {
 	}
 }
 
+func TestSomeDriversSplitFramesThatOneBufferCouldHold(t *testing.T) {
+	for driver, want := range map[string]int{"virtio_net": 1500, "unheard_of": 0} {
+		if got := consulted(NIC{Driver: driver, XDPFeatures: scattering}).Native.SplitsAbove; got == nil || *got != want {
+			t.Errorf("%s: got %v, want %d", driver, got, want)
+		}
+		if got := consulted(NIC{Driver: driver, XDPFeatures: basic}).Native.SplitsAbove; got != nil {
+			t.Errorf("%s splits above %d, though it has one buffer", driver, *got)
+		}
+	}
+}
+
 func TestABondCanDoWhatAllItsMembersCan(t *testing.T) {
 	bond := func(drivers ...string) NIC {
 		n := NIC{Name: "bond0", Driver: "bonding", Kind: Bond, Stacked: true}

@@ -14,6 +14,9 @@ type Native struct {
 	MultiBuffer Answer `json:"multi_buffer"`
 	// FirstBuffer is the least of a frame in several buffers that such a program can read directly.
 	FirstBuffer *int `json:"first_buffer"`
+	// SplitsAbove is set if such a program may be handed split frames at an MTU that one buffer would do for.
+	// It is then the largest at which none is, or zero.
+	SplitsAbove *int `json:"splits_above,omitempty"`
 	// Metadata says that a program can put bytes in front of a frame.
 	Metadata Answer `json:"metadata"`
 	// Attach is what the first attach and the detach do to the device, and Swap what a replacement does.
@@ -93,6 +96,11 @@ func (n *NIC) consultTable() {
 		return
 	case n.reports("basic") == Yes:
 		n.Native.MultiBuffer = n.reports("rx-sg")
+		// Its buffers may be of any size: those of enetc hold 1,472 bytes.
+		n.Native.SplitsAbove = new(0)
+	}
+	if n.Native.MultiBuffer != Yes {
+		n.Native.SplitsAbove = nil
 	}
 	// A bond hands its program to its members, and a cloud's NIC to the faster function beneath it.
 	if n.Kind != Bond && n.Kind != "" {
@@ -114,6 +122,7 @@ func (n *NIC) reports(feature string) Answer {
 
 func (n *NIC) applyDriver(d driver) {
 	n.Native = Native{Metadata: answer(d.metadata), Attach: d.attach, Swap: d.swap, Needs: d.needs}
+	n.Native.SplitsAbove = d.splitsAbove
 	if d.legacyMTU != 0 && n.privateFlags["legacy-rx"] {
 		d.maxMTU, n.Native.Metadata = d.legacyMTU, No
 	}

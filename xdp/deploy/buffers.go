@@ -53,6 +53,12 @@ func needsSeveralBuffers(nic *hw.NIC) bool {
 	})
 }
 
+// splitsEarly reports whether a receiver may split frames for a native program that takes several buffers,
+// even if its MTU does not call for one.
+func splitsEarly(receiver *hw.NIC) bool {
+	return receiver.Native.SplitsAbove != nil && receiver.MTU > *receiver.Native.SplitsAbove
+}
+
 // splitFrames lists the devices whose MTU is more than one buffer holds, unless the parser can take that.
 func splitFrames(nic *hw.NIC, d *Description) (problems []string) {
 	// In generic mode the kernel joins a frame's buffers, unless the program says that it need not.
@@ -63,7 +69,14 @@ func splitFrames(nic *hw.NIC, d *Description) (problems []string) {
 	for _, receiver := range nic.Receivers() {
 		most := oneBufferMTU(receiver, d.Mode)
 		why := whyNotSplit(receiver, d)
-		if receiver.MTU > most && why != "" {
+		if d.Mode == Native && d.Fragments && splitsEarly(receiver) {
+			most = min(most, *receiver.Native.SplitsAbove)
+		}
+		switch {
+		case receiver.MTU <= most || why == "":
+		case most == 0:
+			problems = append(problems, "at any MTU a frame can be split over several buffers, and "+why)
+		default:
 			lower := setMTU(mtuOwner(nic, receiver), min(most, d.MaxFrame-overheadOf(receiver)))
 			problems = append(problems, fmt.Sprintf("at MTU %d a frame can be split over several buffers, and %s; run: %s",
 				receiver.MTU, why, lower))

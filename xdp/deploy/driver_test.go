@@ -15,6 +15,12 @@ func TestRefusalsFollowTheDriver(t *testing.T) {
 	scattering := func(first *int) hw.Native {
 		return hw.Native{MaxMTU: new(3046), MultiBuffer: hw.Yes, FirstBuffer: first}
 	}
+	early := func(above int, first *int) hw.Native {
+		native := scattering(first)
+		native.SplitsAbove = &above
+		return native
+	}
+	whole := Description{MaxFrame: 9216, Fragments: true}
 	for _, test := range []struct {
 		native hw.Native
 		mtu    int
@@ -38,11 +44,28 @@ func TestRefusalsFollowTheDriver(t *testing.T) {
 		{scattering(new(0)), 1500, split(14), ""},
 		{scattering(nil), 9000, split(14), "not known to give"},
 		{scattering(nil), 9000, split(0), ""},
+		{early(1500, new(1518)), 1500, whole, ""},
+		{early(1500, new(1518)), 2000, whole, "in one buffer; run: ip link set dev eth0 mtu 1500"},
+		{early(1500, new(1518)), 2000, split(1518), ""},
+		{early(1500, new(1518)), 2000, plain, ""},
+		{early(0, nil), 1500, whole, "at any MTU"},
+		{early(0, nil), 1500, split(0), ""},
 	} {
 		nic := &hw.NIC{Name: "eth0", MTU: test.mtu, Native: test.native}
 		got := strings.Join(append(oversizedFrames(nic, &test.parser), lostMetadata(nic, &test.parser)...), "\n")
 		if !strings.Contains(got, test.want) || test.want == "" && got != "" {
 			t.Errorf("%+v: got %q", test, got)
+		}
+	}
+}
+
+func TestADriverThatSplitsEarlyLeavesASpecInOneBuffer(t *testing.T) {
+	native := hw.Native{MaxMTU: new(3506), MultiBuffer: hw.Yes, FirstBuffer: new(1518), SplitsAbove: new(1500)}
+	for mtu, want := range map[int]struct{ splits, frags bool }{1500: {}, 2000: {splits: true}, 9000: {true, true}} {
+		options := PrepareOptions{Mode: Native}
+		options.Suit(&hw.NIC{MTU: mtu, Native: native})
+		if (options.FirstBuffer != nil) != want.splits || options.compilesFrags() != want.frags {
+			t.Errorf("at MTU %d: %+v", mtu, options)
 		}
 	}
 }

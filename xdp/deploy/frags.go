@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/parsegate/parsegate/ebpf/object"
 	"github.com/parsegate/parsegate/equiv/check"
@@ -15,9 +16,11 @@ import (
 
 // suitBuffers notes how a device splits frames, if it does.
 func (o *PrepareOptions) suitBuffers(nic *hw.NIC) {
+	needsFrags := o.Mode == Native && needsSeveralBuffers(nic)
+	o.NeedsFrags = o.NeedsFrags || needsFrags
 	var first int
 	switch {
-	case o.Mode == Native && needsSeveralBuffers(nic):
+	case needsFrags, o.Mode == Native && slices.ContainsFunc(nic.Receivers(), splitsEarly):
 		// Of a driver that does not say, nothing may be assumed.
 		first = *cmp.Or(nic.Native.FirstBuffer, new(0))
 	case o.Mode == Generic && (len(mergers(nic, Generic)) > 0 || needsSeveralBuffers(nic)):
@@ -31,7 +34,7 @@ func (o *PrepareOptions) suitBuffers(nic *hw.NIC) {
 // compilesFrags reports whether a spec becomes an xdp.frags program. In generic mode it need not, for
 // the kernel joins the buffers for any other.
 func (o *PrepareOptions) compilesFrags() bool {
-	return o.Frags || o.Mode == Native && o.FirstBuffer != nil
+	return o.Frags || o.Mode == Native && o.NeedsFrags
 }
 
 // assumedFirstBuffer is what the claim about an object and its reference may take from the devices. It is
@@ -81,7 +84,7 @@ func splittingDevices(parser *check.Parser, options PrepareOptions) (devices []f
 		firstBuffers = []int{pageBuffer()}
 	}
 	for _, first := range firstBuffers {
-		devices = append(devices, func(o *PrepareOptions) { o.FirstBuffer = &first })
+		devices = append(devices, func(o *PrepareOptions) { o.NeedsFrags, o.FirstBuffer = true, &first })
 	}
 	return devices
 }

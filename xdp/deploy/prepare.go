@@ -50,7 +50,7 @@ type PrepareOptions struct {
 	// Frags compiles a spec for frames in several buffers, though no device needs that yet.
 	Frags bool
 
-	// The next five describe the devices. Suit sets them, and Deploy calls it.
+	// The next six describe the devices. Suit sets them, and Deploy calls it.
 	//
 	// Tagged says that vital traffic may carry an 802.1Q tag, and DoubleTagged an 802.1ad tag or two tags.
 	Tagged, DoubleTagged bool
@@ -58,7 +58,9 @@ type PrepareOptions struct {
 	MTU int
 	// LongFrames asks for a proof about frames of any length too, as generic mode always does.
 	LongFrames bool
-	// FirstBuffer is nil unless frames come in several buffers. It is then the least that the first holds.
+	// NeedsFrags says that only a program for several buffers can run natively.
+	NeedsFrags bool
+	// FirstBuffer is nil unless such a program is handed split frames. It is then the least that the first holds.
 	FirstBuffer *int
 
 	// Next is an object whose XDP program gets each packet that is not dropped, with the record.
