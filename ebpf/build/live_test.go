@@ -132,18 +132,23 @@ func TestLiveSetsAreProvenInEveryShape(t *testing.T) {
 
 // linkedLive gives the path of a program that calls the parser Hash as a function.
 func linkedLive(t *testing.T) string {
-	dir := t.TempDir()
 	function := buildLive(t, loadLive(t, "Hash"), nil, build.Options{Function: true, Export: []string{"class"}})
-	vm.Write(t, dir, "function.o", function)
-	caller := testenv.Clang{}.Compile(t, "caller.c", []byte(`#include <linux/bpf.h>
+	return linkWith(t, function, `#include <linux/bpf.h>
 		struct record { __u16 class; };
 		int Hash(struct xdp_md *ctx, struct record *out);
 		__attribute__((section("xdp"))) int caller(struct xdp_md *ctx) {
 			struct record record;
 			return Hash(ctx, &record) ? XDP_DROP : XDP_PASS;
-		}`))
+		}`)
+}
+
+// linkWith gives the path of a compiled object that is linked with some C.
+func linkWith(t *testing.T, compiled []byte, source string) string {
+	dir := t.TempDir()
+	vm.Write(t, dir, "compiled.o", compiled)
+	other := testenv.Clang{}.Compile(t, "other.c", []byte(source))
 	linked := filepath.Join(dir, "linked.o")
-	link := exec.Command(testenv.NeedTool(t, "bpftool"), "gen", "object", linked, caller, filepath.Join(dir, "function.o"))
+	link := exec.Command(testenv.NeedTool(t, "bpftool"), "gen", "object", linked, other, filepath.Join(dir, "compiled.o"))
 	if output, err := link.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
@@ -236,6 +241,23 @@ func TestOnlyOneListAndTheRightKeyAreProven(t *testing.T) {
 		result := must(check.Compare(t.Context(), spec, code, check.Options{}))(t)
 		if result.Outcome != want || want == cert.Undecided && !strings.Contains(result.Reason, "look-up in") {
 			t.Errorf("%s: got %v (%s), want %v", macros, result.Outcome, result.Reason, want)
+		}
+	}
+}
+
+// A list that was found before the parser started over may have been replaced since.
+func TestNoListOutlivesARestart(t *testing.T) {
+	for macros, want := range map[string]bool{"RESTART": true, "RESTART KEEP_LIST": false} {
+		spec, code := byHand(t, macros)
+		holds := false
+		// One of these instructions lies between the two look-ups of the list.
+		for restart := 8; restart < 16; restart++ {
+			file := bytes.Replace(code.Object(), []byte(`"restart":99`), fmt.Appendf(nil, `"restart":%2d`, restart), 1)
+			retold := must(check.LoadBytes("lookup.o", file, claim.LoadOptions{}))(t)
+			holds = holds || must(check.Compare(t.Context(), spec, retold, check.Options{}))(t).Outcome == cert.Holds
+		}
+		if holds != want {
+			t.Errorf("%s: that the claim holds is %t", macros, holds)
 		}
 	}
 }

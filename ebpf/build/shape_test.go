@@ -208,6 +208,20 @@ func TestFaultsOfShapesAreCaught(t *testing.T) {
 	}
 }
 
+func TestTheClaimAboutAVariantIsAboutTheNamedProgram(t *testing.T) {
+	spec := loadSpec(t, lengthSpec)
+	built := must(build.Variant(t.Context(), spec, &object.Variant{Enforce: true}, frags))(t)
+	path := linkWith(t, built.Object, `__attribute__((section("tc"))) int other(void *ctx) { return 2; }`)
+	options := check.Options{ClaimOptions: claim.ClaimOptions{Deployed: true, MaxFrame: claim.DefaultMergedFrame}}
+	for program, want := range map[string]bool{"Exact": true, "other": false} {
+		code := must(check.Load(path, claim.LoadOptions{ObjectOptions: claim.ObjectOptions{Program: program}}))(t)
+		result, err := check.Compare(t.Context(), spec, code, options)
+		if holds := err == nil && result.Outcome == cert.Holds; holds != want {
+			t.Errorf("%s: %v, %+v", program, err, result)
+		}
+	}
+}
+
 // TestLiveSetsAgreeOnSplitFrames runs the copies that use the helper against the one that does not.
 func TestLiveSetsAgreeOnSplitFrames(t *testing.T) {
 	testenv.NeedKernel(t)

@@ -86,6 +86,9 @@ func (l *lifter) assumptions(used map[string]bool) (list []string) {
 		shared[l.record.Name] = true
 	}
 	switch {
+	case used[FirstBuffer] && !l.isTC():
+		// The kernel sees to that for TC, but an XDP driver may leave the first buffer empty.
+		list = append(list, fmt.Sprintf("the first buffer holds at least %d bytes of a frame", ethernetHeader))
 	case l.split:
 	case l.program.Fragments:
 		list = append(list, "the packet is in one buffer, although the program takes fragments")

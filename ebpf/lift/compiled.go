@@ -1,6 +1,8 @@
 package lift
 
 import (
+	"fmt"
+
 	"github.com/cilium/ebpf/asm"
 
 	"github.com/parsegate/parsegate/ebpf/object"
@@ -17,7 +19,16 @@ func (l *lifter) isFunction() bool { return l.object.Build != nil && l.object.Bu
 
 // startFunction hands a compiled function its record.
 func (m *machine) startFunction() {
-	if m.isFunction() && m.record != nil {
+	if !m.isFunction() {
+		return
+	}
+	// The file numbers the codes, so the result must show them.
+	codes := "0 on accept"
+	for i, reason := range m.object.Build.Codes {
+		codes += fmt.Sprintf(", %d for %s", object.TooShortCode+i, reason)
+	}
+	m.assume(m.program.Name + " is a function that returns " + codes)
+	if m.record != nil {
 		m.setRegister(asm.R2, value{region: m.recordRegion(), bits: m.number(0)})
 		m.assume("the caller passes a record that lies outside the packet and the context")
 	}

@@ -38,9 +38,10 @@ const (
 )
 
 // LiftDeployed lifts an object as a deployed variant. Counting and metadata are in Deployed, and
-// all else that it changes is among the automaton's effects. wire is Options.Wire.
-func LiftDeployed(o *object.Object, wire bool) (*Result, *Deployed, error) {
-	result, err := lift(o, Options{Accept: []string{"pass", "tail-call"}, TC: wire, Wire: wire}, true)
+// all else that it changes is among the automaton's effects. program and wire are as in Options.
+func LiftDeployed(o *object.Object, program string, wire bool) (*Result, *Deployed, error) {
+	options := Options{Program: program, Accept: []string{"pass", "tail-call"}, TC: wire, Wire: wire}
+	result, err := lift(o, options, true)
 	if err != nil {
 		return nil, nil, err
 	}

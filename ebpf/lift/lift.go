@@ -54,6 +54,8 @@ type Options struct {
 	Atomics bool
 	// Split lets a frame come in several buffers.
 	Split bool
+	// LongFrames must be set for a claim about frames of over 65,535 bytes.
+	LongFrames bool
 	// Wire is Split for a program that meets a spec: see wire.go. Only claims can make sense of the
 	// automaton, since it may have an exit with the reason StartsOver.
 	Wire bool

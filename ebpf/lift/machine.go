@@ -48,7 +48,7 @@ func (s *search) run(b *block) {
 		m.pc = 0
 		m.start()
 	} else if s.isRestart(b) {
-		m.startLiveSets()
+		m.forgetLists()
 	}
 	for ; !m.ended; m.pc, m.asked = m.pc+1, "" {
 		s.steps++

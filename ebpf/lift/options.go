@@ -29,6 +29,8 @@ type settings struct {
 	split, sender, hasAtomics bool
 	emptyMaps, wire, stripped bool
 	fresh, everyBlock         bool
+	// frameBits holds the length of every frame that the claim covers.
+	frameBits int
 	// fixed has the bytes of globals, and of context fields under contextPrefix.
 	fixed      map[string][]byte
 	record     *object.Record
@@ -77,6 +79,10 @@ func resolve(o *object.Object, program *object.Program, options Options) (*setti
 		leastFirst: options.FirstBuffer,
 		sender:     options.Sender,
 		hasAtomics: options.Atomics,
+		frameBits:  lengthBits,
+	}
+	if options.LongFrames {
+		s.frameBits = directBits
 	}
 	if s.sender {
 		s.describe = func(subject ir.Subject) bool { return subject == packetSubject }
@@ -216,7 +222,7 @@ func findStop(o *object.Object, program *object.Program, at string) (*stopPoint,
 // lookupCalls lists the instructions that look up a map. It ignores the user's settings, so that
 // they never change the numbering.
 func lookupCalls(o *object.Object, program *object.Program, name string) ([]int, error) {
-	l := newLifter(o, program, &settings{})
+	l := newLifter(o, program, &settings{frameBits: lengthBits})
 	blocks, err := l.explore()
 	if err != nil {
 		return nil, err

@@ -13,7 +13,7 @@ const (
 	maxPacket = 1 << 24
 	// ethernetHeader is the least that the kernel lets a program cut a packet to.
 	ethernetHeader = 14
-	// lengthBits holds every length that a claim about an object covers.
+	// lengthBits holds an offset in an sk_buff, and the length of a frame unless Options.LongFrames is set.
 	lengthBits = 16
 )
 
@@ -71,7 +71,7 @@ func (l *lifter) firstBuffer() *term.Term {
 	if l.wire {
 		return l.b.ZeroExtend(l.unknown(ir.DirectBytes, means, directBits), wordBits)
 	}
-	return l.b.ZeroExtend(l.unknown(FirstBuffer, means, lengthBits), wordBits)
+	return l.b.ZeroExtend(l.unknown(FirstBuffer, means, l.frameBits), wordBits)
 }
 
 func (m *machine) startPacket() {

@@ -19,14 +19,25 @@ func (l *lifter) isRestart(b *block) bool {
 	return l.wire && build != nil && build.Restart != 0 && begins && l.code[b.pc].Number == build.Restart
 }
 
+// forgetLists lets the second part of a run find the lists of live sets again. They may be others by now, and the
+// model has only one for each set, so nothing that the first part found can be used any longer.
+func (m *machine) forgetLists() {
+	for _, r := range m.regionsInUse() {
+		inList := r.home != nil && r.home.inner && m.liveSet(r.home) != nil
+		if inList || r.kind == parkedRegion {
+			m.revoke(r, "a list from before the parser started over")
+		}
+	}
+	m.startLiveSets()
+}
+
 // cutAtRestarts cuts each run that starts over in two, so that no proof has to follow a spec twice.
 //
 // Every way to a restart becomes an exit with the reason StartsOver. An unknown may instead send
 // the run there straight from the prologue, with arbitrary values in all locations that can have been
 // assigned on the way. So a real run that never gets there is still a run, and one that does is a run
 // to StartsOver followed by the end of a run of the second kind. A claim that holds at all other exits
-// therefore holds of every real run, whichever instruction the program names. The two parts are proven
-// apart, so each may find another list for a live set.
+// therefore holds of every real run, whichever instruction the program names.
 func (l *lifter) cutAtRestarts(blocks []*block) ([]*block, error) {
 	before := map[*block]map[*block]bool{}
 	restarts := slices.DeleteFunc(slices.Clone(blocks), func(b *block) bool { return !l.isRestart(b) })

@@ -384,10 +384,10 @@ func (c *unknownCall) writeState() {
 		c.setWritten(number(c.b.NoWrites()))
 	}
 	if f.Writes&helper.PacketLength != 0 {
-		length := c.b.ZeroExtend(c.outcome("the length", lengthBits), wordBits)
+		length := c.b.ZeroExtend(c.outcome("the length", c.frameBits), wordBits)
 		total := length
 		if c.split {
-			total = c.b.Add(length, c.b.ZeroExtend(c.outcome("the length beyond data_end", lengthBits), wordBits))
+			total = c.b.Add(length, c.b.ZeroExtend(c.outcome("the length beyond data_end", c.frameBits), wordBits))
 		}
 		c.resize(length, total)
 		c.changesPacket()

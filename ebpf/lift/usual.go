@@ -33,7 +33,7 @@ func (l *lifter) usualInputs(used map[string]bool) map[string]*term.Term {
 	usual := map[string]*term.Term{
 		Headroom:                           b.Const(TestHeadroom, lengthBits),
 		Tailroom:                           b.Slice(b.Sub(l.number(TestFrameEnd), b.Length()), 0, lengthBits),
-		FirstBuffer:                        b.Slice(b.Length(), 0, lengthBits),
+		FirstBuffer:                        b.Slice(b.Length(), 0, l.frameBits),
 		ir.DirectBytes:                     b.Slice(inBuffers, 0, directBits),
 		largeMetadata:                      b.Bool(true),
 		contextPrefix + l.context().device: b.Const(loopback, 32),

@@ -33,6 +33,9 @@ func (b *Build) Reason(code int32) string {
 // recordArgument names the record of a function. No map or global can be called so.
 const recordArgument = "*out"
 
+// functionsAlias is what readFunction calls .text.
+const functionsAlias = "-text"
+
 // Functions names the functions that parsegate compiled and that the file holds, perhaps among other code.
 func (o *Object) Functions() []string { return slices.Sorted(maps.Keys(o.compiledFunctions)) }
 
@@ -48,7 +51,8 @@ func (o *Object) Function(name string) (*Object, error) {
 		return nil, o.errorf("%v", err)
 	}
 	spec := view.programs[name]
-	if spec == nil || KindOf(spec) != build.Hook.Kind() {
+	// The kernel takes what a program returns for an action, whatever the file says.
+	if spec == nil || spec.SectionName != functionsAlias || KindOf(spec) != build.Hook.Kind() {
 		return nil, o.errorf("section %s names a function %s for %v, but there is none", BuildSection, name, build.Hook)
 	}
 	// A function is handed whatever frames its callers are.
@@ -66,7 +70,7 @@ func (o *Object) Function(name string) (*Object, error) {
 // readFunction reads a copy of a file in which .text has another name, since cilium/ebpf keeps the
 // functions of that section to itself.
 func (o *Object) readFunction(data []byte) (err error) {
-	const section, alias = ".text", "-text"
+	const section, alias = ".text", functionsAlias
 	defer survive(&err)
 	p, err := open(data)
 	if err != nil {

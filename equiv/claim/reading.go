@@ -37,6 +37,7 @@ type Role struct {
 	program              string
 	describe             func(ir.Subject) bool
 	split, wire, atomics bool
+	longFrames           bool
 	firstBuffer          int
 }
 
@@ -147,9 +148,9 @@ func (in *Input) lift(code, rival *object.Object, role Role) (*Reading, error) {
 	options.Rival, options.AnyAction, options.Sender = rival, rival != nil, role.Sends
 	options.Program = cmp.Or(role.program, options.Program)
 	options.TC, options.Describe, options.Split, options.Atomics = role.TC, role.describe, role.split, role.atomics
-	options.Wire, options.FirstBuffer = role.wire, role.firstBuffer
+	options.Wire, options.FirstBuffer, options.LongFrames = role.wire, role.firstBuffer, role.longFrames
 	if role.Deployed {
-		r.Code, r.deployed, err = lift.LiftDeployed(code, role.wire)
+		r.Code, r.deployed, err = lift.LiftDeployed(code, options.Program, role.wire)
 	} else {
 		r.Code, err = lift.Lift(code, options)
 	}

@@ -77,6 +77,7 @@ func stateSides(inputs [2]*Input, roles [2]Role, terms Terms) (*Statement, error
 	s := &Statement{inputs: inputs, roles: roles, terms: terms.JSON()}
 	var sides [2]*Reading
 	for side, in := range s.inputs {
+		s.roles[side].longFrames = terms.MaxFrame > DefaultMergedFrame
 		var err error
 		sides[side], err = in.read(s.roles[side])
 		if err != nil {

@@ -1,10 +1,17 @@
 // lookup.p4 by hand. TRIE is as there. With DIRECT the program names the list itself, which then
-// cannot be replaced. The other macros plant faults.
+// cannot be replaced. With RESTART it takes split frames, and the test says where it starts over. The other
+// macros plant faults.
 #include <linux/bpf.h>
 #include <bpf/bpf_helpers.h>
 
 #ifndef BITS
 #define BITS 32
+#endif
+
+#ifdef RESTART
+#define STARTS_OVER "\"restart\":99,"
+#else
+#define STARTS_OVER
 #endif
 
 #ifdef TRIE
@@ -34,7 +41,7 @@ struct {
 	__array(values, struct list);
 } set_s SEC(".maps") = { .values = { &list_of_set_s } };
 
-const char build[] SEC(".parsegate") = "{\"version\":1,\"unspecified\":\"any\","
+const char build[] SEC(".parsegate") = "{\"version\":1,\"unspecified\":\"any\"," STARTS_OVER
 	"\"live\":[{\"name\":\"s\",\"size\":100000,\"map\":\"set_s\",\"fields\":[" FIELD "]}]}";
 #endif
 
@@ -48,6 +55,30 @@ static __always_inline void *find_list(void)
 #endif
 }
 
+#ifdef RESTART
+SEC("xdp.frags")
+int lookup(struct xdp_md *ctx)
+{
+	void *earlier = find_list();
+	if (!earlier)
+		return XDP_DROP;
+	void *list = find_list();
+	if (!list)
+		return XDP_DROP;
+#ifndef KEEP_LIST
+	earlier = list;
+#endif
+	__u16 kind;
+	struct key addresses[2];
+	bpf_xdp_load_bytes(ctx, 12, &kind, sizeof kind);
+	if (kind != __builtin_bswap16(0x0800))
+		return XDP_PASS;
+	if (bpf_xdp_get_buff_len(ctx) < 34)
+		return XDP_DROP;
+	bpf_xdp_load_bytes(ctx, 26, addresses, sizeof addresses);
+	return bpf_map_lookup_elem(earlier, &addresses[0]) || bpf_map_lookup_elem(list, &addresses[1]) ? XDP_DROP : XDP_PASS;
+}
+#else
 SEC("xdp")
 int lookup(struct xdp_md *ctx)
 {
@@ -76,5 +107,6 @@ int lookup(struct xdp_md *ctx)
 #endif
 	return bpf_map_lookup_elem(list, &destination) ? XDP_DROP : XDP_PASS;
 }
+#endif
 
 char LICENSE[] SEC("license") = "Apache-2.0";
