@@ -141,6 +141,38 @@ func TestEachMoveKeepsTheInvariant(t *testing.T) {
 	}
 }
 
+// If f negates, p and f(f(p)) are true and f(p) is false. A move that gave f(p) the word of f(f(p)) before it
+// compared their places would find those equal.
+func TestSameReadComparesThePlacesFirst(t *testing.T) {
+	const ofP, ofInner, ofOuter blast.Wire = 2, 4, 6
+	b := term.NewBuilder()
+	p := b.Input("p", 1)
+	inner := b.Apply("f", 1, p)
+	outer := b.Apply("f", 1, inner)
+	o := step.Operands{Terms: []*term.Term{p, inner, outer}, Circuit: &step.Circuit{Gates: make([][4]blast.Wire, 3)}}
+	checker := step.NewChecker(t.Context(), b)
+	for _, condition := range []*term.Term{p, outer} {
+		o.From = append(o.From, checker.Apply(step.Given, step.Operands{Terms: []*term.Term{condition}}))
+	}
+	s := step.NewSweeper(t.Context(), b, o)
+	for _, m := range []step.Move{
+		{Kind: step.Inputs, Terms: []int{0}, X: blast.Word{ofP}},
+		{Kind: step.Inputs, Terms: []int{1}, X: blast.Word{ofInner}},
+		{Kind: step.Inputs, Terms: []int{2}, X: blast.Word{ofOuter}},
+		{Kind: step.Hold, Terms: []int{0}, Wire: ofP, Number: 0},
+		{Kind: step.Hold, Terms: []int{2}, Wire: ofOuter, Number: 1},
+		{Kind: step.Merge, X: blast.Word{ofOuter}, Y: blast.Word{ofP}, Facts: blast.Word{ofP, ofOuter}},
+	} {
+		s = s.After(m)
+		if s == nil {
+			t.Fatalf("%+v is refused", m)
+		}
+	}
+	if s.After(step.Move{Kind: step.SameRead, Terms: []int{1, 2}}) != nil {
+		t.Error("f(p) gets the word of f(f(p))")
+	}
+}
+
 func TestSweepsAgreeWithTheSolver(t *testing.T) {
 	refuted := 0
 	for seed := range 2 * *seeds {
