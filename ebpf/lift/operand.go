@@ -3,11 +3,13 @@ package lift
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/btf"
 
 	"github.com/parsegate/parsegate/ebpf/lift/helper"
+	"github.com/parsegate/parsegate/equiv/ir/term"
 )
 
 // The rarer operands of unknown functions. An allocated object counts as the kernel's memory: each store into it is
@@ -57,4 +59,47 @@ func (c *unknownCall) readReferent(register asm.Register, arg helper.Arg) {
 	memory := c.memoryAt(d, c.number(0))
 	c.reachBuffer(memory, d.size, "passes memory")
 	c.buffers = append(c.buffers, operandBuffer{memory, d.size, access})
+}
+
+// requireBuffersApart refuses a call that writes where another of its buffers lies. The operands have what each
+// buffer holds, and not which bytes they share, though the function may read back what it has written.
+func (c *unknownCall) requireBuffersApart() {
+	for j, later := range c.buffers {
+		for _, earlier := range c.buffers[:j] {
+			if c.ended || earlier.access == helper.Read && later.access == helper.Read {
+				continue
+			}
+			allowed := c.b.Not(c.overlap(earlier, later))
+			// A cipher may work in place. Its input and its output are its first two buffers, and are written in turn.
+			if j == 1 && strings.HasPrefix(c.function.Name, "bpf_crypto_") {
+				allowed = c.b.Or(allowed, c.b.Eq(earlier.pointer.bits, later.pointer.bits))
+			}
+			c.require(allowed, c.unmodelled("the call of %s on buffers that overlap", c.function.Name))
+		}
+	}
+}
+
+// overlap is the condition that two buffers may share a byte. Both have been reached, so no sum wraps.
+func (m *machine) overlap(x, y operandBuffer) *term.Term {
+	if x.size.IsZero() || y.size.IsZero() {
+		return m.b.Bool(false)
+	}
+	beginsBeforeEnd := func(one, other operandBuffer) *term.Term {
+		return m.b.Ult(one.pointer.bits, m.b.Add(other.pointer.bits, other.size))
+	}
+	return m.b.And(m.mayCoincide(x.pointer.region, y.pointer.region), beginsBeforeEnd(x, y), beginsBeforeEnd(y, x))
+}
+
+// mayCoincide is the condition that equal offsets into two regions may lead to one byte.
+func (m *machine) mayCoincide(x, y *region) *term.Term {
+	switch {
+	case x == y, x.kind == packetRegion && y.kind == packetRegion:
+		return m.b.Bool(true)
+	case x.home == nil || y.home == nil:
+		return m.b.Bool(false)
+	case x.home.name == y.home.name && len(x.key) == len(y.key):
+		return m.sameWords(m.keyOf(x), m.keyOf(y))
+	default:
+		return m.b.Bool(slices.Contains(m.aliasesOf(x.home), y.home))
+	}
 }

@@ -54,6 +54,7 @@ func (m *machine) unknownCall() value {
 	}
 	c := &unknownCall{machine: m, function: f}
 	c.readArguments()
+	c.requireBuffersApart()
 	c.readState()
 	if m.ended {
 		return result

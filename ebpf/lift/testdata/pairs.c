@@ -505,6 +505,31 @@ XDP(same_carried_pointers) CARRY(if (NEW) { ADD(a, 1); ADD(a, 2); } else ADD(a, 
 XDP(differ_carried_pointers_swapped) CARRY(if (NEW && p[4] == 9) { ADD(b, 1); } else ADD(a, 1))
 XDP(differ_carried_pointers_alias) CARRY(if (a && b) { if (NEW) *a = 1; *b = 2; if (!NEW) *a = 1; })
 
+/* One side swaps and copies its pointers on the way, and the other swaps and copies what it looks up. */
+XDP(same_carried_pointers_reordered)
+{
+	FRAME;
+	__u32 x = p[0], y = p[1], z = p[2];
+	if (!NEW && p[3] & 1)
+		x = p[1], y = p[0];
+	if (!NEW && p[4] & 1)
+		z = x;
+	volatile __u32 *a = (void *)pick(x), *b = (void *)pick(y), *c = (void *)pick(z), *was = a;
+	if (NEW && p[3] & 1) {
+		asm volatile("");
+		a = b, b = was;
+	}
+	if (NEW && p[4] & 1) {
+		asm volatile("");
+		c = a;
+	}
+	if (p[5] & 1)
+		bpf_map_delete_elem(&hash, KEY(0));
+	ADD(a, 1);
+	ADD(b, 2);
+	DROP_IF(c && *c == 1);
+}
+
 /* Allocated objects and the kernel's iterators */
 
 struct item { __u32 number; };
@@ -548,6 +573,28 @@ extern int bpf_probe_read_kernel_dynptr(struct bpf_dynptr *, __u64, __u64, const
 }
 XDP(same_unknown_function_of_a_dynptr) PROBE_INTO_DYNPTR(4)
 XDP(differ_unknown_function_of_a_dynptr) PROBE_INTO_DYNPTR(4 - NEW)
+
+/* A cipher whose output lies over the rest of its input reads back what it wrote. */
+struct text { __u64 words[4]; };
+MAP(texts, ARRAY, __u32, struct text, 2);
+extern int bpf_crypto_encrypt(void *, struct bpf_dynptr *, struct bpf_dynptr *, struct bpf_dynptr *) __ksym;
+
+#define ENCRYPT(key, word) { \
+	volatile __u64 *in = bpf_map_lookup_elem(&texts, KEY(0)), *out = bpf_map_lookup_elem(&texts, KEY(key)); \
+	struct bpf_dynptr from, to; \
+	if (!in || !out) \
+		return XDP_PASS; \
+	in[0] = in[1] = in[2] = in[3] = 0; \
+	bpf_dynptr_from_mem((void *)in, 16, 0, &from); \
+	bpf_dynptr_from_mem((void *)(out + (word)), 16, 0, &to); \
+	bpf_crypto_encrypt((void *)4096, &from, &to, 0); \
+	__u64 last = out[(word) + 1]; \
+	in[0] = in[1] = in[2] = in[3] = 0; \
+	DROP_IF(last); \
+}
+XDP(same_cipher_in_place) ENCRYPT(0, NEW ? 0 : 2)
+XDP(same_cipher_into_another_value) ENCRYPT(1, 1)
+XDP(undecided_cipher_over_its_input) ENCRYPT(0, NEW ? 1 : 2)
 
 /* Globals */
 
