@@ -96,7 +96,8 @@ func TestTheKernelsAnswerCountsBeforeTheTable(t *testing.T) {
 
 func TestSomeDriversSplitFramesThatOneBufferCouldHold(t *testing.T) {
 	for driver, want := range map[string]int{"virtio_net": 1500, "unheard_of": 0} {
-		if got := consulted(NIC{Driver: driver, XDPFeatures: scattering}).Native.SplitsAbove; got == nil || *got != want {
+		got := consulted(NIC{Driver: driver, XDPFeatures: scattering}).Native.SplitsAbove
+		if got == nil || *got != want {
 			t.Errorf("%s: got %v, want %d", driver, got, want)
 		}
 		if got := consulted(NIC{Driver: driver, XDPFeatures: basic}).Native.SplitsAbove; got != nil {

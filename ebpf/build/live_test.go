@@ -148,7 +148,8 @@ func linkWith(t *testing.T, compiled []byte, source string) string {
 	vm.Write(t, dir, "compiled.o", compiled)
 	other := testenv.Clang{}.Compile(t, "other.c", []byte(source))
 	linked := filepath.Join(dir, "linked.o")
-	link := exec.Command(testenv.NeedTool(t, "bpftool"), "gen", "object", linked, other, filepath.Join(dir, "compiled.o"))
+	bpftool := testenv.NeedTool(t, "bpftool")
+	link := exec.Command(bpftool, "gen", "object", linked, other, filepath.Join(dir, "compiled.o"))
 	if output, err := link.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
