@@ -102,7 +102,7 @@ func (a *arguer) reads(s *stage, read *capture) *term.Term {
 
 // arithmetic gives all that the invariant about a window needs of sums and comparisons. With that out of the way,
 // a solver has only to choose among lanes.
-func (a *arguer) arithmetic(s *stage, w *window) *term.Term {
+func (a *arguer) arithmetic(s *stage, w *window) []*term.Term {
 	b := a.terms
 	isUsed := map[*term.Term]bool{}
 	for _, read := range w.bytes {
@@ -134,7 +134,7 @@ func (a *arguer) arithmetic(s *stage, w *window) *term.Term {
 				b.Implies(a.after.Read(a.isPresent(next)), present))
 		}
 	}
-	return b.And(laws...)
+	return laws
 }
 
 func (a *arguer) lanesOf(bus term.Wide) (lanes []*term.Term) {

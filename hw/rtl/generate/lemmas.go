@@ -32,7 +32,7 @@ func (a *arguer) followStages() {
 	before := behind{isSure: a.terms.Bool(true)}
 	for i, s := range a.stages {
 		bytes := a.learnBytes(s, all[i], before)
-		after := a.learnValues(s, before, []int{bytes, all[i].timelyNumber})
+		after := a.learnValues(s, all[i], before, bytes)
 		after.verdict = a.learnVerdict(s, all[i], before, []int{bytes, length})
 		before = after
 	}
@@ -51,14 +51,18 @@ func (a *arguer) learnBytes(s *stage, c *captures, before behind) int {
 		captured = append(captured, clocked.Next.Of(b, register))
 	}
 	for _, w := range c.windows {
-		bases, laws = append(bases, w.base), append(laws, a.arithmetic(s, w))
+		bases, laws = append(bases, w.base), append(laws, a.arithmetic(s, w)...)
 	}
 	for _, ghost := range clocked.Symbols(bases...) {
 		held = append(held, a.isHeld(ghost))
 	}
-	arithmetic := a.learn(&a.within.Lemmas, b.And(laws...), clocked.Reason{})
+	// Each law is quick alone. Many together are not, since a solver then mixes their sums.
+	using := slices.Concat(before.meaning, before.values, []int{c.factNumber})
+	for _, law := range laws {
+		using = append(using, a.learn(&a.within.Lemmas, law, clocked.Reason{}))
+	}
 	bytes := a.learn(&a.within.Lemmas, a.after.Read(c.fact), clocked.Reason{
-		Using:  slices.Concat(before.meaning, before.values, []int{c.factNumber, arithmetic}),
+		Using:  using,
 		Unfold: a.opaque(captured...),
 		Reads:  c.reads,
 		Cases:  a.indices(b.And(held...)),
@@ -78,15 +82,26 @@ func (a *arguer) computed(s *stage) []int {
 }
 
 // learnValues shows that a stage's values are the ghosts, once all that its runs read has passed.
-func (a *arguer) learnValues(s *stage, before behind, bytes []int) (after behind) {
+func (a *arguer) learnValues(s *stage, c *captures, before behind, bytes int) (after behind) {
 	b, isSettled := a.terms, a.after.Read(a.isSettled(s.to))
 	after.isSure = clocked.Ghost.Symbol(b, fmt.Sprint("sure ", s.number), 1)
 	a.Ghosts = append(a.Ghosts, a.pair(after.isSure, isSettled))
 	reason := clocked.Reason{Unfold: a.indices(after.isSure)}
 	after.meaning = []int{a.learn(&a.within.Lemmas, b.Eq(after.isSure, isSettled), reason)}
+	// The comparisons of offsets are done with first, apart from the wide values.
+	inputs := []*term.Term{before.isSure}
+	for _, g := range s.guards {
+		inputs = append(inputs, b.Implies(g.reached, a.areRight(c, g.reads)))
+	}
+	areRight := a.learn(&a.within.Lemmas, b.Implies(after.isSure, b.And(inputs...)), clocked.Reason{
+		Using:  slices.Concat(factsBefore(s), before.meaning, []int{bytes, c.timelyNumber}),
+		Unfold: append(a.ghostsOf(s), reason.Unfold...),
+		Cases:  a.byPlace(s.from),
+	})
+	isAlive := a.learn(&a.within.Lemmas, b.Implies(after.isSure, a.isAlive(s.to.state)), reason)
 	after.values = []int{a.learn(&a.within.Lemmas, b.Implies(after.isSure, a.agrees(s.to)), clocked.Reason{
-		Using:  slices.Concat(factsBefore(s), before.meaning, before.values, bytes),
-		Unfold: append(a.computed(s), reason.Unfold...),
+		Using:  slices.Concat(factsBefore(s), before.values, []int{areRight, isAlive}),
+		Unfold: a.computed(s),
 		Cases:  a.byPlace(s.from, before.isSure),
 		Split:  true,
 	})}

@@ -112,7 +112,9 @@ type capture struct {
 // guarded says that the runs from some places may read a window up to some distance, if the packet passes a
 // test of its length.
 type guarded struct {
-	origins  []ir.NodeID
+	origins []ir.NodeID
+	// reached holds for the runs that do read.
+	reached  *term.Term
 	has      *term.Term
 	base     *term.Term
 	distance uint64

@@ -291,7 +291,7 @@ func (p *planner) noteReads(id ir.NodeID, at clocked.Arrival, now *clocked.Scope
 		end, moves := furthest[w].offset, at.Condition
 		guard := b.AddConst(now.Read(cursor), int64(known.covered))
 		p.current.guards = append(p.current.guards,
-			guarded{known.origins, b.Has(guard), w.base, furthest[w].distance, reads[w]})
+			guarded{known.origins, at.Condition, b.Has(guard), w.base, furthest[w].distance, reads[w]})
 		isPlainlyFurther := len(furthest) == 1 && b.Sub(end, now.Read(cursor)).IsConst() && ahead >= known.ahead
 		if !isPlainlyFurther {
 			moves = b.And(moves, b.Ule(p.frontier, end))
