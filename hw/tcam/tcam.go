@@ -34,7 +34,7 @@ func Recognises(name string, data []byte) bool {
 	if filepath.Ext(name) == ".p4" {
 		return false
 	}
-	text := asUTF8(data)
+	text := asText(data)
 	if isTable(name, text) {
 		return true
 	}
@@ -47,15 +47,18 @@ func isTable(name string, text []byte) bool {
 	return filepath.Ext(name) == ".tcam" || tableOpening.Match(text)
 }
 
-func asUTF8(data []byte) []byte {
+// lineEnds keeps a comment from running on through a file whose lines end in CR alone.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+func asText(data []byte) []byte {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // bad bytes are replaced, not refused
-	return text
+	return []byte(lineEnds.Replace(string(text)))
 }
 
 // Read takes a file that Recognises knows. For a table it asks open for the names of the headers, in
 // the file of the same name that ends in .headers, which may be missing.
 func Read(name string, data []byte, open func(path string) ([]byte, error)) (*Parser, error) {
-	main := ir.Source{Name: name, Data: asUTF8(data)}
+	main := ir.Source{Name: name, Data: asText(data)}
 	p := &Parser{sources: []ir.Source{main}}
 	var err error
 	if !isTable(name, main.Data) {
@@ -74,7 +77,7 @@ func Read(name string, data []byte, open func(path string) ([]byte, error)) (*Pa
 	if err != nil {
 		return nil, err
 	}
-	p.sources = append(p.sources, ir.Source{Name: p.NamesFile(), Data: asUTF8(names)})
+	p.sources = append(p.sources, ir.Source{Name: p.NamesFile(), Data: asText(names)})
 	return p, p.table.readNames(p.sources[1])
 }
 

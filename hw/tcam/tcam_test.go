@@ -186,6 +186,7 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 	utf16 := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
 	for name, save := range map[string]func(string) string{
 		"CRLF and BOM":     func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") },
+		"CR":               func(text string) string { return strings.ReplaceAll(text, "\n", "\r") },
 		"no final newline": strings.TrimSpace,
 		"UTF-16": func(text string) string {
 			encoded, _ := utf16.NewEncoder().String(text)

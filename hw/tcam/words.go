@@ -51,7 +51,6 @@ func newWords(source ir.Source) *words {
 		return w
 	}
 	for i, line := range strings.Split(string(source.Data), "\n") {
-		line = strings.TrimSuffix(line, "\r")
 		code, _, _ := strings.Cut(line, "#")
 		for _, span := range wordPattern.FindAllStringIndex(code, -1) {
 			pos := diag.Pos{File: source.Name, Line: i + 1, Column: span[0] + 1}
