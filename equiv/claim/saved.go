@@ -2,8 +2,12 @@ package claim
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 
+	"github.com/parsegate/parsegate/ebpf/object"
+	"github.com/parsegate/parsegate/hw/rtl"
+	"github.com/parsegate/parsegate/hw/tcam"
 	"github.com/parsegate/parsegate/p4/syntax"
 )
 
@@ -15,7 +19,7 @@ type Saved struct {
 	Options  LoadOptions      `json:"options"`
 }
 
-// Save gives what Saved.Load needs.
+// Save gives what LoadSaved needs.
 func (in *Input) Save() (*Saved, error) {
 	if err := in.NeedSpecOrObject(); err != nil {
 		return nil, err
@@ -23,16 +27,23 @@ func (in *Input) Save() (*Saved, error) {
 	return &Saved{in.Name(), bytes.Clone(in.file.data), in.file.reread.Replay, in.Options()}, nil
 }
 
-// Load reads no file.
-func (s *Saved) Load() (*Input, error) {
-	options := s.Options.clone()
-	options.includes = s.Includes
-	if s.Includes == nil {
-		options.includes = new(syntax.Includes)
+// LoadSaved reads no file. Inputs that were loaded together must be so again, since the settings of one may
+// name what only the other has.
+func LoadSaved(all ...*Saved) ([]*Input, error) {
+	var files []*file
+	var options []LoadOptions
+	for _, s := range all {
+		// Decoding either of these would open the files that it names.
+		if rtl.Recognises(s.Name) || !object.IsELF(s.Data) && tcam.Recognises(s.Name, s.Data) {
+			return nil, fmt.Errorf("the saved copy of %s is neither a spec nor an object", s.Name)
+		}
+		own := s.Options.clone()
+		own.includes = cmp.Or(s.Includes, new(syntax.Includes))
+		f, err := decode(s.Name, bytes.Clone(s.Data), own)
+		if err != nil {
+			return nil, fmt.Errorf("the saved copy of %w", err)
+		}
+		files, options = append(files, f), append(options, own)
 	}
-	loaded, err := LoadBytes(s.Name, s.Data, options)
-	if err != nil {
-		return nil, fmt.Errorf("the saved copy of %w", err)
-	}
-	return loaded, loaded.NeedSpecOrObject()
+	return newInputs(files, options)
 }

@@ -54,6 +54,9 @@ var otherDevices = []func(*PrepareOptions){
 func Bundle(ctx context.Context, parser *check.Parser, options PrepareOptions) (d *Deployment, file []byte, err error) {
 	b := &bundle{Options: options, Ledger: new(check.Ledger)}
 	options.ledger, options.MTU = b.Ledger, max(options.MTU, commonLink.MTU)
+	if options.Mode.IsTC() {
+		options.MTU = widestLink.MTU // as Suit has it for every device
+	}
 	d, err = Prepare(ctx, parser, options)
 	if err != nil || d.Outcome != cert.Holds {
 		return d, nil, err
@@ -75,13 +78,20 @@ func Bundle(ctx context.Context, parser *check.Parser, options PrepareOptions) (
 	return d, file, err
 }
 
+// addGuarded adds, to the link that is proven, that of the largest MTU with as many tags as the parser lets through.
 func (b *bundle) addGuarded(ctx context.Context, parser *check.Parser, options PrepareOptions) {
-	b.Guarded = []vitalLink{options.link()}
-	widest := widestLink
-	widest.Outbound = options.link().Outbound
-	objection, _, err := findLockouts(ctx, parser, options, widest)
-	if objection == nil && err == nil {
-		b.Guarded = append(b.Guarded, widest)
+	proven := options.link()
+	b.Guarded = []vitalLink{proven}
+	for tags := widestLink.Tags; tags >= 0; tags-- {
+		wider := vitalLink{widestLink.MTU, tags, proven.Outbound}
+		if proven.covers(wider) {
+			return
+		}
+		objection, _, err := findLockouts(ctx, parser, options, wider)
+		if objection == nil && err == nil {
+			b.Guarded = append(b.Guarded, wider)
+			return
+		}
 	}
 }
 
@@ -106,15 +116,20 @@ func save(parser *check.Parser) (*claim.Saved, error) {
 	return parser.Input().Save()
 }
 
-func loadSaved(saved *claim.Saved) (*check.Parser, error) {
-	if saved == nil {
-		return nil, nil
-	}
-	input, err := saved.Load()
+// loadSaved loads some parsers together. What is nil stays so.
+func loadSaved(saved ...*claim.Saved) ([]*check.Parser, error) {
+	isAbsent := func(s *claim.Saved) bool { return s == nil }
+	inputs, err := claim.LoadSaved(slices.DeleteFunc(slices.Clone(saved), isAbsent)...)
 	if err != nil {
 		return nil, err
 	}
-	return check.NewParser(input), nil
+	parsers := make([]*check.Parser, len(saved))
+	for i, s := range saved {
+		if s != nil {
+			parsers[i], inputs = check.NewParser(inputs[0]), inputs[1:]
+		}
+	}
+	return parsers, nil
 }
 
 // IsBundle reports whether a file begins as a bundle does.
@@ -130,12 +145,13 @@ func OpenBundle(file []byte) (*check.Parser, PrepareOptions, error) {
 	options := b.Options
 	options.ledger, options.guarded = b.Ledger, b.Guarded
 	options.ledger.IsClosed = true
-	var parser *check.Parser
-	var errs [3]error
-	parser, errs[0] = loadSaved(b.Parser)
-	options.Reference, errs[1] = loadSaved(b.Reference)
-	options.Next, errs[2] = loadSaved(b.Next)
-	return parser, options, errors.Join(errs[:]...)
+	pair, pairErr := loadSaved(b.Reference, b.Parser)
+	next, nextErr := loadSaved(b.Next)
+	if err := errors.Join(pairErr, nextErr); err != nil {
+		return nil, PrepareOptions{}, err
+	}
+	options.Reference, options.Next = pair[0], next[0]
+	return pair[1], options, nil
 }
 
 func decodeBundle(file []byte) (*bundle, error) {

@@ -13,6 +13,9 @@ import (
 	"testing"
 
 	"github.com/parsegate/parsegate/equiv/cert"
+	"github.com/parsegate/parsegate/equiv/check"
+	"github.com/parsegate/parsegate/equiv/claim"
+	"github.com/parsegate/parsegate/hw"
 )
 
 // shortFrames takes its limit from an included file.
@@ -124,5 +127,90 @@ func TestForgedBundleAttachesOnlyWhatItsSpecSays(t *testing.T) {
 	d, _ := onHost(t, append(fmt.Appendf(nil, bundleHeading, 1, digest(body.Bytes())), body.Bytes()...), ordinaryHost)
 	if d.Outcome != cert.Fails || d.Object() != nil || bytes.Equal(honest.Object(), other.Object()) {
 		t.Errorf("the object of another spec: %v", d.Outcome)
+	}
+}
+
+// typeFilter rejects 802.1ad tags, and what a value set lists.
+const typeFilter = `#include <core.p4>
+header eth_t { bit<96> addresses; bit<16> type; }
+parser P(packet_in p, out eth_t eth) {
+	value_set<bit<16>>(8) listed;
+	state start { p.extract(eth); transition select(eth.type) { 0x88a8: reject; listed: reject; default: accept; } }
+}`
+
+// loadTogether gives each text a file.
+func loadTogether(t *testing.T, options claim.LoadOptions, texts ...string) []*check.Parser {
+	var paths []string
+	for _, text := range texts {
+		path := filepath.Join(t.TempDir(), "spec.p4")
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		paths = append(paths, path)
+	}
+	parsers, err := check.LoadAll(paths, slices.Repeat([]claim.LoadOptions{options}, len(paths)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return parsers
+}
+
+func TestBundleCarriesEachKindOfDeployment(t *testing.T) {
+	live := []string{"listed"}
+	onlyARP := slices.DeleteFunc(VitalKinds(), func(kind string) bool { return kind == "arp" })
+	parser := loadTogether(t, claim.LoadOptions{}, typeFilter)[0]
+	for name, given := range map[string]PrepareOptions{
+		"frags":    {Live: live, Frags: true},
+		"share":    {Live: live, Share: true},
+		"classes":  {Live: live, CountBy: "eth.type"},
+		"enforced": {Live: live, Enforce: true, AllowDrop: onlyARP},
+		"TC":       {Live: live, Enforce: true, AllowDrop: onlyARP, Mode: TCIngress},
+	} {
+		_, file, err := Bundle(t.Context(), parser, given)
+		if err != nil || file == nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		for _, mtu := range []int{1500, 9000} {
+			searched := false
+			d, searches := onHost(t, file, func(o *PrepareOptions) {
+				o.Suit(&hw.NIC{MTU: mtu, HasVLANs: true})
+				// A guard that the bundle does not cover goes past the ledger.
+				searched = o.Enforce && !o.guarded[len(o.guarded)-1].covers(o.link())
+			})
+			if d.Outcome != cert.Holds || searches != 0 || searched {
+				t.Fatalf("%s at MTU %d: %v after %d searches, of the guard %v", name, mtu, d.Outcome, searches, searched)
+			}
+			c, needsFrags := d.candidate, given.Frags || mtu == 9000 && !given.Mode.IsTC()
+			isKept := c.Share == given.Share && c.Mode == given.Mode && (c.Variant.CountBy != nil) == (given.CountBy != "")
+			if !isKept || len(c.Sets) != 1 || c.Fragments != needsFrags {
+				t.Errorf("%s at MTU %d: %+v", name, mtu, c.Description)
+			}
+		}
+	}
+}
+
+func TestBundleHasASettingThatItsReferenceLacks(t *testing.T) {
+	fixed := strings.NewReplacer("value_set<bit<16>>(8) listed;", "", "listed", "7").Replace(typeFilter)
+	pair := loadTogether(t, claim.LoadOptions{Set: []string{"listed=7"}}, fixed, typeFilter)
+	_, file, err := Bundle(t.Context(), pair[1], PrepareOptions{Reference: pair[0]})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if d, searches := onHost(t, file, ordinaryHost); d.Outcome != cert.Holds || searches != 0 {
+		t.Errorf("%v after %d searches", d.Outcome, searches)
+	}
+}
+
+func TestNoBundleIsWrittenThatEveryTCHostRefuses(t *testing.T) {
+	if d, file := bundleOf(t, 2000, PrepareOptions{Enforce: true, Mode: TCIngress}); d.Outcome != cert.Fails || file != nil {
+		t.Errorf("a parser that drops merged packets is bundled: %v", d.Outcome)
+	}
+}
+
+func TestBundleCannotNameOtherKindsOfInput(t *testing.T) {
+	for _, name := range []string{"design.v", "table.tcam"} {
+		if _, err := loadSaved(&claim.Saved{Name: name}); err == nil || !strings.Contains(err.Error(), "neither a spec") {
+			t.Errorf("%s: %v", name, err)
+		}
 	}
 }

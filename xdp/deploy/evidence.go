@@ -52,10 +52,14 @@ func (e *evidence) addLowered(spec *claim.Input) error {
 }
 
 func (e *evidence) loadReference(options claim.LoadOptions) (*claim.Input, error) {
-	if e.Reference != nil {
-		return e.Reference.Load()
+	if e.Reference == nil {
+		return claim.LoadLowered(e.Spec, e.Sources, options)
 	}
-	return claim.LoadLowered(e.Spec, e.Sources, options)
+	inputs, err := claim.LoadSaved(e.Reference)
+	if err != nil {
+		return nil, err
+	}
+	return inputs[0], nil
 }
 
 // Reprover gives the Recheck for the evidence that Prepare makes.
