@@ -102,6 +102,9 @@ func (a *auditor) answer(kind holes.Kind) (*Answer, error) {
 		answer.Reason = cmp.Or(answer.Reason, got.doubt)
 	}
 	answer.Outcome = a.subject.Judge(kind, answer.Evidence, answer.Finding != nil)
+	if a.subject.SendsCopies(kind) {
+		answer.Reason = "the program sends copies of frames with " + holes.Copier + ", and an audit does not follow those"
+	}
 	if answer.Outcome != cert.Undecided {
 		answer.Reason = ""
 	}

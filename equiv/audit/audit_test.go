@@ -91,6 +91,9 @@ func TestPlantedHolesAreFound(t *testing.T) {
 		{"tunnel.c", "WRAP NO_ID", holes.StaleBytes, 0},
 		{"tunnel.c", "UNWRAP HOP", holes.BrokenChecksum, 0},
 		{"tunnel.c", "ALLOW_LIST", holes.IPv4Options, 4},
+		{"places.c", "TAGS=1", holes.PriorityTag, 4},
+		{"places.c", "TAGS=3", holes.PriorityTag, 4},
+		{"places.c", "NO_DESTINATION", holes.IPv6Extension, 8},
 	} {
 		t.Run(c.macros, func(t *testing.T) {
 			answer := ask(t, compile(t, c.source, c.macros, claim.LoadOptions{}), c.kind)
@@ -124,7 +127,12 @@ func checkFinding(t *testing.T, f *Finding, added int) {
 		if ip, _ := packet.NetworkLayer().(*layers.IPv4); ip != nil && ip.Protocol == layers.IPProtocolIPv4 {
 			continue
 		}
-		if packet.Metadata().Truncated {
+		isCut := packet.Metadata().Truncated
+		// gopacket looks for the whole payload length behind a hop-by-hop header.
+		if ip, _ := packet.NetworkLayer().(*layers.IPv6); ip != nil && ip.HopByHop != nil {
+			isCut = ip.HopByHop.ActualLength+len(ip.Payload) < int(ip.Length)
+		}
+		if isCut {
 			t.Errorf("%x is cut short", data)
 		}
 		if transport := packet.TransportLayer(); transport != nil {
@@ -151,6 +159,8 @@ func TestWhatOnlyLooksLikeAHoleIsNone(t *testing.T) {
 		{"tunnel.c", "UNWRAP", holes.BrokenChecksum, ""},
 		{"tunnel.c", "HAND_ON", holes.PriorityTag, "tail call"},
 		{"tunnel.c", "HAND_ON", holes.StaleBytes, "tail call"},
+		{"places.c", "COPY", holes.BrokenChecksum, "copies"},
+		{"places.c", "COPY", holes.IPv4Options, "copies"},
 	} {
 		t.Run(c.macros, func(t *testing.T) {
 			answer := ask(t, compile(t, c.source, c.macros, claim.LoadOptions{}), c.kind)

@@ -106,17 +106,32 @@ func (f *Finding) twinSummary(found *audit.Finding) string {
 	case holes.AtomicFragment:
 		change = "as the only fragment of its packet"
 	case holes.PriorityTag:
-		change = "with a VLAN tag of id 0"
-		if found.Tags > 0 {
-			change += " in front of " + Count(found.Tags, "other")
-		}
+		change = "with a VLAN tag of id 0" + placeOfTag(found)
 	default:
 		change = "with an extension header of padding"
 		if found.Extensions > 0 {
-			change += " behind " + Count(found.Extensions, "other")
+			change += " besides " + Count(found.Extensions, "other")
 		}
 	}
 	return fmt.Sprintf("a frame gets %s, but %s %s", first, second, change)
+}
+
+// placeOfTag says where the twin's new tag lies among the frame's own.
+func placeOfTag(found *audit.Finding) string {
+	const tagsAt, tagSize = 12, 4
+	first, twin := found.Runs[0].OnWire(), found.Runs[1].OnWire()
+	before := 0
+	for at := tagsAt; before < found.Tags && !bytes.Equal(first[at:], twin[at+tagSize:]); at += tagSize {
+		before++
+	}
+	switch {
+	case before > 0:
+		return " behind " + Count(before, "other")
+	case found.Tags > 0:
+		return " in front of " + Count(found.Tags, "other")
+	default:
+		return ""
+	}
 }
 
 // markParting finds the first step at which the two runs take different edges.

@@ -27,6 +27,9 @@ type Case struct {
 	Tags, Extensions int
 	// Options counts the words of IPv4 options that the twin adds, or else that the frame has, if it says.
 	Options int
+	// IsDeep says that the twin's tag of id 0 lies anywhere behind the case's tags. Otherwise it lies in
+	// front of them, among them, or right behind them.
+	IsDeep bool
 }
 
 // IsOpen reports whether the case takes in frames that are not well formed. Its proof counts, but a
@@ -41,12 +44,13 @@ const (
 )
 
 // Cases gives those that make up a question. Frames with fewer than depth tags or extension headers have
-// cases of their own, and one open case takes all others. So they cover the question at any depth.
+// cases of their own, and open cases take all others. So they cover the question at any depth.
 func (s *Subject) Cases(kind Kind, depth int) (cases []Case) {
 	if s.cannotShow(kind) {
 		return s.everyFrame("")
 	}
-	depth = max(depth, 0)
+	// With none, the open cases would lack a tag in TC's context, and a header behind the hop-by-hop one.
+	depth = max(depth, 1)
 	switch kind {
 	case StaleBytes:
 		return s.everyFrame(kind)
@@ -56,7 +60,7 @@ func (s *Subject) Cases(kind Kind, depth int) (cases []Case) {
 				cases = append(cases, Case{Kind: kind, Network: network, Tags: tags})
 			}
 		}
-		return append(cases, Case{Kind: kind, Tags: depth})
+		return append(cases, Case{Kind: kind, Tags: depth}, Case{Kind: kind, Tags: depth + 1, IsDeep: true})
 	}
 	for tags := range MaxTags + 1 {
 		for _, c := range untagged(kind, depth) {

@@ -22,7 +22,7 @@ type Frame struct {
 	Outer []*term.Term
 }
 
-// otherPayload names the bytes of the second of two fragments.
+// otherPayload names the bytes that only the twin has, as the second of two fragments does.
 const otherPayload = "a byte of the other fragment"
 
 func (f *Frame) number(n int) *term.Term { return f.b.Const(uint64(n), term.MaxWidth) }

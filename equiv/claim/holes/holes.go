@@ -127,6 +127,16 @@ func (s *Subject) Statement(c Case, v Variation) *claim.Statement {
 	return s.statements[key]
 }
 
+// SendsCopies reports whether a question cannot be cleared, because a frame may leave before its run ends. The
+// claims speak only of the end.
+func (s *Subject) SendsCopies(kind Kind) bool {
+	copies := func(effect ir.Effect) bool { return effect.Subject == ir.Subject{Kind: ir.Calls, Name: Copier} }
+	return kind != LaterFragment && !s.cannotShow(kind) && slices.ContainsFunc(s.plain.Automaton.Effects, copies)
+}
+
+// Copier is the one function that sends a frame and returns.
+const Copier = "bpf_clone_redirect"
+
 // Evidence is what an answer of "clear" rests on.
 type Evidence struct {
 	// Depth is the argument of Cases.
@@ -136,6 +146,9 @@ type Evidence struct {
 
 // Judge gives the outcome of a question. found says that a finding refutes it.
 func (s *Subject) Judge(kind Kind, evidence Evidence, found bool) cert.Outcome {
+	if s.SendsCopies(kind) {
+		return cert.Judge(nil, nil, found)
+	}
 	outcome := cert.Undecided
 	for _, c := range s.Cases(kind, evidence.Depth) {
 		isAsked := func(proven *claim.Statement) bool {

@@ -64,12 +64,16 @@ func (p *Pair) addIPv6(f *Frame, isTwin bool) {
 func (p *Pair) extensions(isTwin bool, size *term.Term) (list []extension) {
 	b := p.b
 	count := p.Extensions
+	startsHopByHop := p.chosen(1, "kind of extension header", 0)
 	if isTwin && p.Kind == IPv6Extension {
 		count++
+		// The new header may be a hop-by-hop one, in front of those that the frame has.
+		isInFront := p.chosen(1, "kind of extension header", 1)
+		startsHopByHop = b.Or(startsHopByHop, b.And(b.Bool(p.Extensions > 0), isInFront))
 	}
 	for i := range count {
 		// Only the first may be hop-by-hop. Linux refuses more than 7 bytes of padding, or any that is not zero.
-		isHopByHop := b.And(b.Bool(i == 0), p.chosen(1, "kind of extension header", 0))
+		isHopByHop := b.And(b.Bool(i == 0), startsHopByHop)
 		kind := b.Ite(isHopByHop, b.Const(hopByHop, 8), b.Const(destination, 8))
 		list = append(list, extension{kind, p.constants(0, padByte, 4, 0, 0, 0, 0)})
 	}

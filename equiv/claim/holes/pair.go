@@ -132,12 +132,8 @@ func (p *Pair) wide(parts ...*term.Term) *term.Term {
 func (p *Pair) frame(isTwin, strips bool) *Frame {
 	f := &Frame{b: p.b, size: p.size}
 	var tags []*term.Term
-	if isTwin && p.Kind == PriorityTag {
-		priority := p.b.Concat(p.chosen(4, "priority of tag", 0), p.b.Const(0, 12))
-		tags = p.tag(0, priority)
-	}
-	for i := range p.Tags {
-		tags = append(tags, p.tag(i+1, p.chosen(16, "TCI of tag", i+1))...)
+	for _, t := range p.tags(isTwin) {
+		tags = append(tags, p.bytesOf(t)...)
 	}
 	if strips && tags != nil {
 		f.Outer, tags = tags[:tagSize], tags[tagSize:]
@@ -145,6 +141,10 @@ func (p *Pair) frame(isTwin, strips bool) *Frame {
 	f.head, f.used, f.Network = slices.Concat(p.copied(0, typeAt), tags), typeAt, networkAt+len(tags)
 	switch p.Network {
 	case Anything:
+		if isTwin && p.IsDeep {
+			// Wherever the new tag lies, the twin has one more here. Any bytes stand for what follows that.
+			f.payload = p.number(len(f.head))
+		}
 	case IPv4, OptionsIPv4:
 		p.addIPv4(f, isTwin)
 	case ExtendedIPv6, ClosedIPv6, OpenIPv6:
@@ -160,11 +160,39 @@ func (p *Pair) frame(isTwin, strips bool) *Frame {
 }
 
 // tag is of 802.1Q or 802.1ad. Linux takes either, with id 0, for no tag at all.
-func (p *Pair) tag(index int, tci *term.Term) []*term.Term {
-	isService := p.chosen(1, "kind of tag", index)
+type tag struct{ isService, tci *term.Term }
+
+// tags lists a frame's, outermost first.
+func (p *Pair) tags(isTwin bool) (list []tag) {
+	b := p.b
+	anyTag := func(index int) tag { return tag{p.chosen(1, "kind of tag", index), p.chosen(16, "TCI of tag", index)} }
+	for i := range p.Tags {
+		list = append(list, anyTag(i+1))
+	}
+	if !isTwin || p.Kind != PriorityTag {
+		return list
+	}
+	added := anyTag(0)
+	if p.IsDeep {
+		return append(list, added)
+	}
+	added.tci = b.Concat(p.chosen(4, "priority of tag", 0), b.Const(0, 12))
+	// The new tag starts in front, and the sender may swap it with each next one. Once it stays, so do the rest.
+	list = slices.Insert(list, 0, added)
+	moves := b.Bool(true)
+	for i := range p.Tags {
+		moves = b.And(moves, p.chosen(1, "swap of tag", i+1))
+		p.usual = append(p.usual, b.Not(moves))
+		either := func(x, y tag) tag { return tag{b.Ite(moves, x.isService, y.isService), b.Ite(moves, x.tci, y.tci)} }
+		list[i], list[i+1] = either(list[i+1], list[i]), either(added, list[i+1])
+	}
+	return list
+}
+
+func (p *Pair) bytesOf(t tag) []*term.Term {
 	service, customer := p.halves(p.b.Const(serviceTag, 16)), p.halves(p.b.Const(customerTag, 16))
-	kind := []*term.Term{p.b.Ite(isService, service[0], customer[0]), p.b.Ite(isService, service[1], customer[1])}
-	return append(kind, p.halves(tci)...)
+	kind := []*term.Term{p.b.Ite(t.isService, service[0], customer[0]), p.b.Ite(t.isService, service[1], customer[1])}
+	return append(kind, p.halves(t.tci)...)
 }
 
 // needPayload says that an IP packet ends within the frame, and usually with it.
