@@ -119,7 +119,13 @@ func reachesOut(words []string) string {
 	if i := slices.IndexFunc(words, filepath.IsAbs); i >= 0 && words[0] != "ls" {
 		return "names " + words[i]
 	}
-	if cmd, _ := parseCall(words); cmd != nil && (slices.ContainsFunc(outwardFlags, cmd.Flags().Changed) || cmd.Flags().Lookup("dev") != nil) {
+	cmd, _ := parseCall(words)
+	if cmd == nil {
+		return ""
+	}
+	// Making a bundle is the one use of deploy that refuses a device.
+	takesDevice := cmd.Flags().Lookup("dev") != nil && !cmd.Flags().Changed("bundle")
+	if takesDevice || slices.ContainsFunc(outwardFlags, cmd.Flags().Changed) {
 		return "uses a device or another host"
 	}
 	return ""

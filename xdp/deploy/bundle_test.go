@@ -202,7 +202,9 @@ func TestBundleHasASettingThatItsReferenceLacks(t *testing.T) {
 }
 
 func TestNoBundleIsWrittenThatEveryTCHostRefuses(t *testing.T) {
-	if d, file := bundleOf(t, 2000, PrepareOptions{Enforce: true, Mode: TCIngress}); d.Outcome != cert.Fails || file != nil {
+	onlySSH := slices.DeleteFunc(VitalKinds(), func(kind string) bool { return kind == "ssh" })
+	d, file := bundleOf(t, 2000, PrepareOptions{Enforce: true, AllowDrop: onlySSH, Mode: TCIngress})
+	if d.Outcome != cert.Fails || file != nil {
 		t.Errorf("a parser that drops merged packets is bundled: %v", d.Outcome)
 	}
 }
