@@ -79,10 +79,10 @@ for arch in ${ARCHS:-amd64 arm64}; do
 		Installed-Size: $(du -sk --apparent-size "$root/usr" | cut -f1)
 		Section: net
 		Priority: optional
-		Description: compiler of P4 packet parsers to XDP, with proofs
-		 parsegate compiles a P4 parser to XDP, proves that the bytes do what the P4
-		 says, and deploys them. It also holds hand-written XDP programs to a P4
-		 reference.
+		Description: prover and compiler of packet parsers
+		 parsegate proves what a parser does on every packet, or shows the packet on
+		 which it goes wrong. It reads XDP and TC objects, P4 and Verilog. From P4 it
+		 also compiles XDP, TC and Verilog, proves the result, and deploys it.
 	END
 	dpkg-deb --root-owner-group -Zgzip --build "$root" "dist/parsegate_${deb_version}_$arch.deb" >/dev/null
 done

@@ -32,7 +32,7 @@ func auditCommand(c *console) *cobra.Command {
 		Use:   "audit PROGRAM",
 		Short: "Find the holes in a program that has no spec",
 		Long: `Find the holes in an XDP or TC object, or in a spec, whatever its maps hold. Each question is
-clear by a proof, found with packets, or undecided.
+clear by a proof, found with packets, or undecided. Compile with -g, so that a finding names its C line.
 
   priority-tag      a dropped frame gets through with a VLAN tag of id 0
   ipv4-options      or with harmless IPv4 options

@@ -28,9 +28,9 @@ func buildCommand(c *console) *cobra.Command { return new(buildJob).command(c) }
 
 func (b *buildJob) command(c *console) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "build SPEC -o X.o",
-		Short: "Compile a spec to XDP or Verilog and prove the result",
-		Long: `Compile a spec to an XDP object, lift its bytes and prove them against the spec.
+		Use:   "build SPEC -o FILE",
+		Short: "Compile a spec to XDP, TC or Verilog and prove the result",
+		Long: `Compile a spec to an XDP or TC object, lift its bytes and prove them against the spec.
 With --target verilog, write a pipeline for an FPGA, and read that back through Yosys.
 Nothing is written unless the proof holds.`,
 		Example: `  parsegate build flowkey.p4 -o flowkey.o --export key
@@ -38,13 +38,13 @@ Nothing is written unless the proof holds.`,
 		Args: operands(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if b.options.Name == "" {
-				return usageError(cmd, errors.New("name the object with -o"))
+				return usageError(cmd, errors.New("name the output with -o"))
 			}
 			return b.runFor(c, cmd, args[0])
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVarP(&b.options.Name, "output", "o", "", "write the object to `FILE`")
+	flags.StringVarP(&b.options.Name, "output", "o", "", "write the object or the Verilog to `FILE`")
 	flags.StringSliceVar(&b.options.Export, "export", nil,
 		"put only the outputs within `PATHS` in the record, or none (default all)")
 	addMaxFrameFlag(cmd, &b.options.MaxFrame)

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/parsegate/parsegate"
+	"github.com/parsegate/parsegate/hw/rtl"
 	"github.com/parsegate/parsegate/hw/rtl/build"
 	"github.com/parsegate/parsegate/internal/atomicfile"
 	"github.com/parsegate/parsegate/internal/report"
@@ -54,9 +56,17 @@ func (b *buildJob) addTarget(cmd *cobra.Command) {
 
 // runFor builds for the target that was chosen.
 func (b *buildJob) runFor(c *console, cmd *cobra.Command, path string) error {
-	switch misplaced := firstGiven(cmd, objectBuildFlags...); {
-	case b.verilog.chosen != cmd.Flags().Changed("width"):
-		return usageError(cmd, errors.New("--target verilog and --width need each other"))
+	name, hasWidth := b.options.Name, cmd.Flags().Changed("width")
+	misplaced := firstGiven(cmd, objectBuildFlags...)
+	switch {
+	case !b.verilog.chosen && rtl.Recognises(name):
+		return fmt.Errorf("%s is a name for a design; to write Verilog, add --target verilog --width BITS", name)
+	case !b.verilog.chosen && hasWidth:
+		return usageError(cmd, errors.New("--width needs --target verilog"))
+	case b.verilog.chosen && !hasWidth:
+		return usageError(cmd, errors.New("--target verilog needs --width: 64, 128, 256, 512 or 1024 bits a beat"))
+	case b.verilog.chosen && filepath.Ext(name) == ".o":
+		return fmt.Errorf("%s is a name for an object; Verilog is read only from a .v or .sv file", name)
 	case !b.verilog.chosen:
 		return b.run(c, path)
 	case misplaced != "":

@@ -21,14 +21,16 @@ func checkCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check A B",
 		Short: "Prove two parsers equal, or find a packet on which they differ",
-		Long: `Prove two parsers equal, or find a packet on which they differ. Each is a P4 spec, an XDP or TC object,
-or a parse graph or TCAM table of parser-gen's.
-A design in Verilog or BTOR2 can be checked against a spec.
+		Long: `Prove two parsers equal, or find a packet on which they differ. Each is a P4 spec or an XDP or TC
+object. A spec can also meet a design in Verilog or BTOR2, and parser-gen's parse graphs and TCAM
+tables can meet a spec or each other.
 
 --parser, --program, --at and --record apply to both; given twice, to A and then to B.`,
-		Example: `  parsegate check old.p4 new.p4 --all
+		Example: `  parsegate check old.o new.o
+  parsegate check old.p4 new.p4 --all
   parsegate check edge.p4 edge.o --witness diff.pcap
-  parsegate check spec.p4 lb.o --at lookup:vip_map --pair hdr.udp.dport=key.port:be`,
+  parsegate check spec.p4 lb.o --at lookup:vip_map --pair hdr.udp.dport=key.port:be
+  parsegate check udp.p4 udp.v --port clk=aclk --port 'rst=!aresetn' --waveform diff.vcd`,
 		Args: operands(2, 2),
 		RunE: func(_ *cobra.Command, args []string) error {
 			sides, err := load.sides(2)

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/parsegate/parsegate"
+	"github.com/parsegate/parsegate/hw/rtl"
 )
 
 // loadFlags are the flags that say how to read a spec or an object.
@@ -40,7 +41,7 @@ func (l *loadFlags) addP4(cmd *cobra.Command) {
 func (l *loadFlags) addObject(cmd *cobra.Command) {
 	l.cmd = cmd
 	flags := cmd.Flags()
-	flags.StringArrayVar(&l.programs, "program", nil, "use the XDP program `NAME`, if the object has several")
+	flags.StringArrayVar(&l.programs, "program", nil, "use the program `NAME`, if the object has several")
 	flags.StringSliceVar(&l.options.Accept, "accept", nil,
 		"the `ACTIONS` that mean accept, such as pass,tx (default pass)")
 	flags.StringArrayVar(&l.lookups, "at", nil, "accept means reaching `lookup:MAP[#N]`, and its key is the output")
@@ -59,6 +60,10 @@ func (l *loadFlags) addRun(cmd *cobra.Command) {
 
 // parser loads the only operand of a command.
 func (l *loadFlags) parser(path string) (*parsegate.Parser, error) {
+	// Reading a design may fail with advice about flags that these commands lack.
+	if rtl.Recognises(path) {
+		return nil, fmt.Errorf("%s: a design can only be checked against a P4 spec, or replayed", path)
+	}
 	sides, err := l.sides(1)
 	if err != nil {
 		return nil, err

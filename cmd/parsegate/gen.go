@@ -199,8 +199,9 @@ func (r *genResult) print(c *console) {
 		c.printJSON(r)
 		return
 	}
-	c.printf("wrote %s to %s: %d accepted, %d too short, %d others\n",
-		report.Count(r.Packets, "packet"), outputName(r.Output), r.Accepted, r.TooShort, r.Packets-r.Accepted-r.TooShort)
+	c.printf("wrote %s to %s: %d accepted, %d too short, %s\n",
+		report.Count(r.Packets, "packet"), outputName(r.Output), r.Accepted, r.TooShort,
+		report.Count(r.Packets-r.Accepted-r.TooShort, "other"))
 	c.printf("reached: %d of %d states, %d of %d transitions, %d of %d ways to end in an error\n",
 		r.States.Reached, r.States.Total, r.Transitions.Reached, r.Transitions.Total, r.Rejects.Reached, r.Rejects.Total)
 	printGaps(c, r.Gaps)

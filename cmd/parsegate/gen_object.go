@@ -64,8 +64,8 @@ func (r *programResult) print(c *console) {
 		c.printJSON(r)
 		return
 	}
-	c.printf("wrote %s to %s: %d accepted, %d others\n",
-		report.Count(r.Packets, "packet"), outputName(r.Output), r.Accepted, r.Packets-r.Accepted)
+	c.printf("wrote %s to %s: %d accepted, %s\n",
+		report.Count(r.Packets, "packet"), outputName(r.Output), r.Accepted, report.Count(r.Packets-r.Accepted, "other"))
 	c.printf("reached: %d of %d branches\n", r.Branches.Reached, r.Branches.Total)
 	printGaps(c, r.Gaps)
 }

@@ -18,13 +18,14 @@ type task struct {
 
 // tasks has every command, in the order of the help text.
 var tasks = []task{
-	{"Write a parser", []newCommand{initCommand, parseCommand, showCommand, genCommand}},
-	{"Compile and prove", []newCommand{buildCommand, checkCommand, auditCommand, verifyCommand}},
-	{"Test and measure", []newCommand{replayCommand, benchCommand, conformCommand, difftestCommand}},
-	{"Check a network", []newCommand{interopCommand, reachCommand}},
+	{"Prove a program, spec or design that you have", []newCommand{auditCommand, checkCommand, verifyCommand}},
+	{"Start a spec and compile it", []newCommand{initCommand, buildCommand}},
+	{"Look into a parser", []newCommand{parseCommand, showCommand, genCommand}},
 	{"Run on a device", []newCommand{
 		nicsCommand, deployCommand, setCommand, statusCommand, confirmCommand, rollbackCommand, detachCommand,
 	}},
+	{"Test and measure", []newCommand{replayCommand, benchCommand, conformCommand, difftestCommand}},
+	{"Check a network", []newCommand{interopCommand, reachCommand}},
 	{"Set up", []newCommand{versionCommand, completionCommand, manCommand}},
 }
 

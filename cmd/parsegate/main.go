@@ -1,4 +1,4 @@
-// Command parsegate compiles P4 parsers to XDP and proves parsers equal. This package holds only
+// Command parsegate proves, compiles and deploys packet parsers. This package holds only
 // flags and printing; the work is done by the packages that it calls.
 package main
 
@@ -66,9 +66,10 @@ func rootCommand(c *console) *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "parsegate",
-		Short: "Compile P4 parsers to XDP, and prove parsers equal",
-		Long: `parsegate compiles a P4 parser to XDP and proves that the bytes it writes do what the P4 says.
-It holds hand-written XDP programs to a P4 reference in the same way.`,
+		Short: "Prove what a packet parser does, or show the packet on which it goes wrong",
+		Long: `parsegate proves what a parser does on every packet, or shows the packet on which it goes wrong.
+It reads XDP and TC objects, P4 and Verilog. From P4 it also compiles XDP, TC and Verilog, proves
+the result, and deploys it.`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,

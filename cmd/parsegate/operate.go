@@ -99,7 +99,7 @@ func rollbackCommand(c *console) *cobra.Command {
 	cmd := operation(c, &cobra.Command{
 		Use:   "rollback --dev IF",
 		Short: "Swap a device's parser for the one before it",
-		Long: `Swap a device's parser for the confirmed one before it, without losing a packet. The stored
+		Long: `Swap a device's parser for the confirmed one before it, in one step. The stored
 proof is re-checked; no source file is needed. An unconfirmed first parser is detached. If a list
 awaits confirmation, it is the list that goes back.`,
 		Example: `  sudo parsegate rollback --dev eth0`,

@@ -38,9 +38,9 @@ func replayCommand(c *console) *cobra.Command {
 		Short: "Compare the interpreter and the kernel on every packet of a capture",
 		Long: `Pass every packet of CAPTURE through the reference interpreter and through the JIT-compiled program
 in the kernel, and compare verdict and record. CAPTURE is a pcap or pcapng file, or - for standard
-input. The program is built from SPEC unless --object names one. No packet reaches a device.
-Two objects are both run in the kernel, and compared in action, outgoing packet, events and maps.
-If --object names Verilog or BTOR2, a simulator takes the kernel's place.`,
+input. The program is built from the spec unless OBJECT or --object names one. No packet reaches
+a device. Two objects are both run in the kernel, and compared in action, outgoing packet, events
+and maps. If OBJECT is Verilog or BTOR2, a simulator takes the kernel's place.`,
 		Example: `  sudo parsegate replay flowkey.p4 traffic.pcap --export key
   sudo parsegate replay flowkey.p4 traffic.pcap --object by-hand.o --witness wrong.pcap
   sudo parsegate replay old.o new.o traffic.pcap`,
@@ -56,11 +56,11 @@ If --object names Verilog or BTOR2, a simulator takes the kernel's place.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.object, "object", "", "run the object `FILE`, proven or not, instead of building SPEC")
+	flags.StringVar(&f.object, "object", "", "run the object `FILE`, proven or not, instead of building the spec")
 	flags.StringSliceVar(&f.export, "export", nil, "build with only the outputs within `PATHS`, or none")
 	flags.StringVar(&f.files.witness, "witness", "",
 		"write the first mismatch, shrunk, and the first few as captured to `FILE.pcap`")
-	flags.StringVar(&f.program, "program", "", "use the XDP program `NAME`, if the object has several")
+	flags.StringVar(&f.program, "program", "", "use the program `NAME`, if the object has several")
 	flags.StringSliceVar(&f.accept, "accept", nil, "the `ACTIONS` that mean accept, such as pass,tx (default pass)")
 	flags.StringArrayVar(&f.pairs, "pair", nil,
 		"compare an output with a member of another name, as `OUTPUT=MEMBER[:be]`")

@@ -107,8 +107,8 @@ func TestEachCommandHasAnExample(t *testing.T) {
 }
 
 // otherMeanings are the flags that differ on purpose: these commands take a parser as an option,
-// not as an operand, and a network has routers.
-var otherMeanings = []string{"reach --parser", "tcp --parser", "script --parser", "reach --at"}
+// not as an operand, a network has routers, and a history can be made live.
+var otherMeanings = []string{"reach --parser", "tcp --parser", "script --parser", "reach --at", "history --live"}
 
 // valueKind says roughly what a flag takes.
 func valueKind(flag *pflag.Flag) string {

@@ -1,6 +1,7 @@
 package object
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -106,6 +107,9 @@ func (l *Layout) resolve(override Override, leaves []Leaf) (Pairing, error) {
 		if member < 0 {
 			member = slices.IndexFunc(l.Members, func(m Member) bool { return m.Path == path })
 		}
+	}
+	if len(l.Members) == 0 {
+		return Pairing{}, errors.New("no such member; the record has none")
 	}
 	if member < 0 {
 		paths := make([]string, len(l.Members))

@@ -29,6 +29,7 @@ func TestPair(t *testing.T) {
 		{members: "src|alias", want: "src=key.src"},
 		{members: "src|alias", override: "key.wide=alias", want: "alias=key.wide"},
 		{members: "src", override: "key.src=dst", want: "ClaimOptions.Pair=key.src=dst: no such member; the members are src"},
+		{override: "key.src=dst", want: "ClaimOptions.Pair=key.src=dst: no such member; the record has none"},
 		{members: "src", override: "key.dst=src", want: "ClaimOptions.Pair=key.dst=src: the spec has no output key.dst"},
 		{members: "src", override: "key.src=src:le", want: "ClaimOptions.Pair=key.src=src:le: write OUTPUT=MEMBER, or OUTPUT=MEMBER:be for a member in network byte order"},
 	} {

@@ -127,12 +127,18 @@ func decode(name string, data []byte, options LoadOptions) (*file, error) {
 		f.paths = []string{name}
 		return f, err
 	}
-	if tcam.Recognises(name, data) {
+	// A struct of C can pass for a parse graph.
+	isC := filepath.Ext(name) == ".c"
+	if !isC && tcam.Recognises(name, data) {
 		return decodeParserGen(name, data)
 	}
 	f.reread = types.Options{IncludeDirs: options.IncludeDirs, Defines: options.Defines, Parser: options.Parser}
 	f.reread.Replay = options.includes
 	program, err := types.LoadSource(name, bytes.Clone(data), f.reread)
+	if err != nil && isC {
+		return nil, diag.Errorf(diag.Pos{File: name},
+			"C is read as an object; compile it with clang -O2 -g -target bpf -c")
+	}
 	if err != nil {
 		return nil, err
 	}

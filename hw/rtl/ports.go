@@ -73,6 +73,8 @@ type binder struct {
 	inputs, outputs []Port
 	// renamed has what is left of Options.Ports.
 	renamed map[string]string
+	// missing has the ports of ours that the design needs, lacks and has not renamed.
+	missing []string
 	err     error
 }
 
@@ -100,6 +102,13 @@ func bind(file string, n *netlist, ports, ties []string, needsClock bool) (Ports
 	p.Last = b.take(&b.inputs, LastPort, 1, true)
 	p.Result = b.take(&b.outputs, ResultPort, 1, true)
 	p.Accepted = b.take(&b.outputs, AcceptedPort, 1, true)
+	// A design in another style lacks most of our names, and should not learn of them one at a time.
+	if len(b.missing) > 1 {
+		return p, diag.Errorf(diag.Pos{File: file},
+			"there are no ports %s; name the one that stands for each, as with %s (left are: %s)",
+			strings.Join(b.missing, ", "), option.Ports.With(b.missing[0]+"=NAME"),
+			portNames(slices.Concat(b.inputs, b.outputs)))
+	}
 	if b.renamed[ReadyPort] == "" {
 		p.Ready = b.remove(&b.outputs, strings.Replace(p.Valid.Name, "valid", "ready", 1))
 	}
@@ -154,20 +163,27 @@ func (b *binder) take(from *[]Port, ours string, width int, needed bool) Port {
 	theirs, inverted := strings.CutPrefix(theirs, "!")
 	port := b.remove(from, theirs)
 	port.Inverted = inverted
+	if port.node == nil && needed && !isRenamed {
+		b.missing = append(b.missing, ours)
+	}
 	switch {
 	case port.node == nil && (needed || isRenamed):
-		var names []string
-		for _, other := range *from {
-			names = append(names, other.Name)
-		}
 		b.failf("there is no port %s; name the one that stands for it with %s (left are: %s)",
-			theirs, option.Ports.With(ours+"=NAME"), strings.Join(names, ", "))
+			theirs, option.Ports.With(ours+"=NAME"), portNames(*from))
 	case port.node != nil && width != 0 && port.Width != width:
 		b.failf("%s has %d bits; want %d", theirs, port.Width, width)
 	case inverted && (port.Width != 1 || ours == ClockPort || ours == KeepPort):
 		b.failf("%s cannot be inverted", theirs)
 	}
 	return port
+}
+
+func portNames(ports []Port) string {
+	var names []string
+	for _, port := range ports {
+		names = append(names, port.Name)
+	}
+	return strings.Join(names, ", ")
 }
 
 func (b *binder) members() (members []Port) {
