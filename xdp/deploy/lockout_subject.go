@@ -26,9 +26,6 @@ func (l vitalLink) covers(other vitalLink) bool {
 	return l.MTU >= other.MTU && l.Tags >= other.Tags && l.Outbound == other.Outbound
 }
 
-// sendingActions are those with which a deployed object may accept a packet.
-var sendingActions = []string{"pass", "tx", "redirect"}
-
 // guardSubject gives the parser whose rejects the deployment drops. For an object that is its reference, if
 // that is a spec and is proven to give all its verdicts.
 func guardSubject(parser *check.Parser, options PrepareOptions) (*check.Parser, error) {
@@ -51,7 +48,12 @@ func asJustLoaded(code *check.Parser) (*check.Parser, error) {
 	}
 	given := code.Options()
 	var options claim.LoadOptions
-	options.Program, options.Accept, options.EmptyMaps = given.Program, sendingActions, true
+	options.Program, options.EmptyMaps = given.Program, true
+	// A frame that is sent back or elsewhere is lost to this host, unless the user counts that as accepting it.
+	options.Accept = given.Accept
+	if len(given.Accept) == 0 {
+		options.Accept = []string{"pass"}
+	}
 	for _, global := range file.Globals {
 		isSet := func(assignment string) bool { return strings.HasPrefix(assignment, global.Name+"=") }
 		if at := slices.IndexFunc(given.Set, isSet); at >= 0 {

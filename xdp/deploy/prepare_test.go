@@ -356,6 +356,25 @@ func TestAnObjectIsDeployedOnlyAsItWasProven(t *testing.T) {
 	}
 }
 
+func TestVitalTrafficThatIsSentBackIsLost(t *testing.T) {
+	const source = `#include <linux/bpf.h>
+		__attribute__((section("xdp"))) int reflect(struct xdp_md *ctx) { return XDP_TX; }`
+	path := testenv.Clang{}.Compile(t, "reflect.c", []byte(source))
+	for _, accept := range [][]string{nil, {"pass", "tx"}} {
+		code, err := check.Load(path, claim.LoadOptions{ObjectOptions: claim.ObjectOptions{Accept: accept}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		d, err := Prepare(t.Context(), code, PrepareOptions{Reference: code, Enforce: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if isLockedOut := len(d.Lockouts) > 0; isLockedOut != (accept == nil) {
+			t.Errorf("accepting with %v: %v, with %d lock-outs", accept, d.Outcome, len(d.Lockouts))
+		}
+	}
+}
+
 func TestFingerprintIgnoresHowAFileWasNamed(t *testing.T) {
 	path := testenv.Root(t, "examples", "edge", "edge.p4")
 	fingerprint := func(path string, options PrepareOptions) string {

@@ -88,7 +88,7 @@ func (o *PrepareOptions) checkObject(code *check.Parser) error {
 	}
 	for _, action := range reading.Accept {
 		name := strings.TrimPrefix(strings.ToLower(action), "xdp_")
-		if !slices.Contains(sendingActions, name) {
+		if !slices.Contains([]string{"pass", "tx", "redirect"}, name) {
 			return fmt.Errorf("%s: a deployed object accepts with pass, tx or redirect", option.Accept.With(action))
 		}
 	}
