@@ -190,7 +190,20 @@ func TestKindsOfDesign(t *testing.T) {
 			edits: []string{"kind != 0,", "kind != 0 && !zeros[kind[1:0]],", "reg first", "wire [2:0] zeros = 0; reg first"},
 			want:  cert.Fails,
 		},
-		"an undriven wire":            {edits: []string{"kind != 0,", "kind != 0 || loose,", "reg first", "wire loose; reg first"}, want: cert.Fails},
+		"an undriven wire":  {edits: []string{"kind != 0,", "kind != 0 || loose,", "reg first", "wire loose; reg first"}, want: cert.Fails},
+		"a floating wire":   {edits: unless("wire bad = 1'bz;"), want: cert.Fails},
+		"a table":           {edits: unless(zeroTable + "wire bad = zeros[kind[1:0]];"), want: cert.Holds},
+		"beyond the table":  {edits: unless(zeroTable + "wire bad = zeros[kind[2:0]];"), want: cert.Fails},
+		"a memory":          {edits: unless(memory + "wire bad = seen[{1'b0, kind[0]}];"), want: cert.Holds},
+		"beyond the memory": {edits: unless(memory + "wire bad = seen[kind[1:0]];"), want: cert.Fails},
+		"a write beyond the memory": {
+			edits: unless(memory + "always @(posedge clk) seen[{1'b1, kind[0]}] <= 1; wire bad = seen[kind[0]];"),
+			want:  cert.Holds,
+		},
+		"a parallel case": {edits: unless(`reg bad;
+			always @* (* parallel_case *) casez (kind[1:0]) 2'b1?: bad = !kind[1]; 0, 1: bad = kind[1]; default: bad = 1;
+			endcase`), want: cert.Holds},
+		"text in an attribute":        {edits: unless(`(* src = "a\nb" *) wire bad = done & !done;`), want: cert.Holds},
 		"a counter that wraps":        {edits: wrapping, want: cert.Fails},
 		"frames too short to wrap it": {edits: wrapping, claim: claim.ClaimOptions{MaxFrame: 256}, want: cert.Holds},
 		"an assumption": {
@@ -204,9 +217,32 @@ func TestKindsOfDesign(t *testing.T) {
 	expect(t, compare(t, load(t, "link.v", typeDesign, rtl.Options{}), spec, claim.ClaimOptions{}), cert.Holds)
 }
 
+// unless adds logic that makes the design reject while its signal bad is high.
+func unless(logic string) []string {
+	return []string{drive, logic + "\n" + drive, "kind != 0,", "kind != 0 && !bad,"}
+}
+
+const (
+	zeroTable = "reg zeros [0:3]; integer i; initial for (i = 0; i < 4; i = i + 1) zeros[i] = 0;"
+	memory    = "(* nomem2reg *) reg seen [0:1]; always @(posedge clk) begin seen[0] <= 0; seen[1] <= 0; end "
+)
+
 var wrapping = []string{
 	"reg first, done;", "reg done; reg [3:0] beat; wire first = beat == 0;",
 	"first <= s_axis_tlast", "beat <= s_axis_tlast ? 0 : beat + 1", "{first, done} <= 2'b10", "{beat, done} <= 0",
+}
+
+func TestSplitArraysAreNamed(t *testing.T) {
+	needTools(t)
+	text := edited(t, typeDesign, unless(`wire read [0:1], fixed [0:1];
+		reg written [0:1];
+		assign {read[0], read[1], fixed[0], fixed[1]} = 0;
+		always @* begin written[0] = 0; written[1] = 0; written[kind] = read[kind]; end
+		wire bad = written[0] || fixed[1];`)...)
+	got := load(t, "link.v", text, rtl.Options{}).Input().Design().SplitArrays()
+	if strings.Join(got, " ") != "read written" {
+		t.Errorf("the split arrays are %q", got)
+	}
 }
 
 func TestRefusals(t *testing.T) {
@@ -221,11 +257,17 @@ func TestRefusals(t *testing.T) {
 		"extra: an asynchronous": {
 			drive, own + "@(posedge clk or posedge rst) if (rst) extra <= 0; else extra <= done;" + usingExtra,
 		},
-		"read as data":    {drive, "wire extra = clk;" + usingExtra},
-		"several drivers": {drive, "wire extra = done ^ first; assign extra = done & first;" + usingExtra},
-		"in a loop":       {drive, "wire extra = done ^ (extra & first);" + usingExtra},
-		"inout":           {"input clk,", "inout pin, input clk,"},
-		"can stall":       {"output result_valid,", "output s_axis_tready, result_valid,", drive, drive + "assign s_axis_tready = done;"},
+		"read as data":        {drive, "wire extra = clk;" + usingExtra},
+		"several drivers":     {drive, "wire extra = done ^ first; assign extra = done & first;" + usingExtra},
+		"conflicting drivers": unless("wire bad = 0; assign bad = done & first;"),
+		"with several":        unless("wire bad; assign bad = 0; assign bad = 1;"),
+		"may match together": unless(`reg bad;
+			always @* begin bad = 1; (* parallel_case *) case (1'b1) kind[0]: bad = 1; done: bad = 0; endcase end`),
+		"parallel or unique": unless(`reg bad;
+			always @* begin bad = 1; (* parallel_case *) casez (kind[1:0]) 3: ; 0, 2'b1?: bad = 0; endcase end`),
+		"in a loop": {drive, "wire extra = done ^ (extra & first);" + usingExtra},
+		"inout":     {"input clk,", "inout pin, input clk,"},
+		"can stall": {"output result_valid,", "output s_axis_tready, result_valid,", drive, drive + "assign s_axis_tready = done;"},
 	} {
 		design, err := check.LoadBytes("link.v", []byte(edited(t, typeDesign, edits...)), claim.LoadOptions{})
 		if err == nil {
