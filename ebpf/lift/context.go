@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cilium/ebpf/asm"
+
 	"github.com/parsegate/parsegate/ebpf/object"
 	"github.com/parsegate/parsegate/equiv/ir"
 	"github.com/parsegate/parsegate/equiv/ir/term"
@@ -216,7 +218,11 @@ func (m *machine) loadContext(offset *term.Term, size int) value {
 	}
 	loaded := number(m.number(0))
 	for _, p := range pieces {
-		loaded = m.insert(loaded, p.at, p.size, m.extract(m.field(p.field.name), p.from, p.size))
+		whole := m.field(p.field.name)
+		if p.field.name == "tstamp" {
+			whole = m.visibleTimestamp()
+		}
+		loaded = m.insert(loaded, p.at, p.size, m.extract(whole, p.from, p.size))
 	}
 	return loaded
 }
@@ -235,10 +241,14 @@ func (m *machine) storeContext(offset *term.Term, size int, v value) {
 			// The kernel tests the whole register against NO_QUEUE_MAPPING, and then leaves the field alone.
 			const noQueue = 0xffff
 			v = m.asNumber(v)
-			stored = m.derived(m.b.Ite(m.b.Ult(v.bits, m.number(noQueue)), stored.bits, old.bits), v, old)
+			isStored := m.b.Ult(v.bits, m.number(noQueue))
+			if m.code[m.pc].OpCode.Class() == asm.StClass {
+				// It tests an immediate as an int.
+				isStored = m.b.Slt(v.bits, m.number(noQueue))
+			}
+			stored = m.derived(m.b.Ite(isStored, stored.bits, old.bits), v, old)
 		case "tstamp":
-			// What a write does to the clock's type depends on the hook.
-			m.setField("tstamp_type", m.derived(m.surrounding("the type of a timestamp that was written", 2)))
+			m.setState("tstamp_type", m.hidesClocks(), m.number(0))
 		}
 		m.setField(p.field.name, stored)
 	}

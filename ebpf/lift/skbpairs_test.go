@@ -109,6 +109,14 @@ var tcPairs = []packetPair{
 	{"hash taken too early", cert.Fails,
 		"NEED(34); WORD(30) = v; return bpf_get_hash_recalc(ctx);",
 		"NEED(34); __u32 hash = bpf_get_hash_recalc(ctx); WORD(30) = v; return hash;"},
+	{"time written under another clock", cert.Fails,
+		"bpf_skb_set_tstamp(ctx, 5, 1); ctx->tstamp = 7;", "bpf_skb_set_tstamp(ctx, 5, 0); ctx->tstamp = 7;"},
+	{"time read by a program that knows of clocks", cert.Fails,
+		"ctx->mark = v;", "(void)*(volatile __u8 *)&ctx->tstamp_type; ctx->mark = v;"},
+	{"time written twice", cert.Holds, "ctx->tstamp = 7;", "*(volatile __u64 *)&ctx->tstamp = 6; ctx->tstamp = 7;"},
+	{"no queue from a register", cert.Holds, "*(volatile __u32 *)&ctx->queue_mapping = v | 0xffff;", ""},
+	// This is *(u32 *)(r1 + 12) = -1, which older compilers cannot write.
+	{"no queue as an immediate", cert.Fails, `asm volatile("r1 = %0; .quad 0xffffffff000c0162" :: "r"(ctx) : "r1");`, ""},
 	{"MTU checked twice", cert.Holds, "MTU(x); return x;", "MTU(x); MTU(y); return y;"},
 }
 

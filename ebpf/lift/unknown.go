@@ -52,6 +52,10 @@ func (m *machine) unknownCall() value {
 	case f.Nature == helper.Clock:
 		return m.readClock(f.Name)
 	}
+	if f.Number == asm.FnCloneRedirect {
+		// The call runs the programs at the device's egress before it returns, perhaps even this one.
+		m.assume("no program that meets a clone of the packet uses its maps or globals, or chooses a target")
+	}
 	c := &unknownCall{machine: m, function: f}
 	c.readArguments()
 	c.requireBuffersApart()

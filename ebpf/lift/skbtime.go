@@ -1,0 +1,37 @@
+package lift
+
+import (
+	"slices"
+
+	"github.com/cilium/ebpf/asm"
+
+	"github.com/parsegate/parsegate/ebpf/object"
+	"github.com/parsegate/parsegate/equiv/ir/term"
+)
+
+// What ctx->tstamp means depends on the whole program. At ingress, one that nowhere reads ctx->tstamp_type
+// knows only the real-time clock: it reads any other time as zero, and a time that it writes is of that
+// clock. This follows bpf_convert_tstamp_read and bpf_convert_tstamp_write in net/core/filter.c.
+
+// mayReadClockType reports whether an instruction has the size and the offset of ctx->tstamp_type.
+func mayReadClockType(ins object.Instruction) bool {
+	resolved, _ := ins.Resolved()
+	isByteLoad := ins.OpCode.Class() == asm.LdXClass && ins.OpCode.Size() == asm.Byte
+	return isByteLoad && int(resolved.Offset) == findField("tstamp_type", tcFields).offset
+}
+
+// hidesClocks is the condition that the kernel shows the program only the real-time clock.
+func (l *lifter) hidesClocks() *term.Term {
+	if !slices.ContainsFunc(l.code, mayReadClockType) {
+		return l.atIngress()
+	}
+	// The verifier skips the code that a loader's settings make dead.
+	l.assume("if both programs have a read of ctx->tstamp_type, the verifier finds it dead in both or in neither")
+	return l.b.And(l.atIngress(), l.unusual("whether the verifier finds the reads of ctx->tstamp_type dead", 1))
+}
+
+// visibleTimestamp is what a load of ctx->tstamp gives.
+func (m *machine) visibleTimestamp() value {
+	isHidden := m.b.And(m.hidesClocks(), m.b.Not(m.is(m.state("tstamp_type"), 0)))
+	return m.either(isHidden, number(m.number(0)), m.field("tstamp"))
+}
