@@ -159,6 +159,21 @@ func Differences(before, after Definitions) []Difference {
 	return c.found
 }
 
+// RecordDifferences lists what a reader of two records' bytes would see changed: the size, and the place of
+// each member that both have.
+func RecordDifferences(before, after *Record) []Difference {
+	var c comparison
+	c.about(MapSubject, before.Name)
+	compare(&c, ValueSize, before.Size, after.Size)
+	place := func(m *Member) string { return fmt.Sprintf("%d bits at bit %d", m.Width, 8*m.Offset+m.Shift) }
+	byName(before.Members, after.Members, func(m Member) string { return m.Path }, func(path string, x, y *Member) {
+		if x != nil && y != nil {
+			compare(&c, Attribute("member "+path), place(x), place(y))
+		}
+	})
+	return c.found
+}
+
 // comparison collects the differences of one subject after another.
 type comparison struct {
 	subject Subject

@@ -116,6 +116,9 @@ func TestWholeObjects(t *testing.T) {
 			static __noinline int leave(int n) { volatile long word = n; return word; }
 			static __noinline int find(void) { volatile long word; return word != 0; }
 			XDP(f) { return EITHER(1, leave(ctx->ingress_ifindex | 1) && find()) ? XDP_PASS : XDP_DROP; }`},
+		"the record's members are swapped": {want: cert.Fails, source: `
+			struct pair { int EITHER(a, b), EITHER(b, a); }; MAP(record, ARRAY, struct pair, 1)
+			XDP(f) { FIND(record) ((struct pair *)value)->a = 1; ((struct pair *)value)->b = 2; return XDP_PASS; }`},
 		"a hash map called record": {source: `MAP(record, HASH, EITHER(int, long), 1)` + passes, want: cert.Fails},
 
 		"sections are swapped": {want: cert.Fails, source: `

@@ -159,6 +159,34 @@ func (d *wholeDraft) addDifferences(definitions [2]object.Definitions) {
 	}
 	found := object.Differences(definitions[Left], definitions[Right])
 	d.Differences = append(d.Differences, slices.DeleteFunc(found, d.waives)...)
+	isRecord := func(m object.MapDefinition) bool { return m.Name == object.RecordMap }
+	if slices.ContainsFunc(definitions[Left].Maps, isRecord) {
+		d.Differences = append(d.Differences, d.movedMembers()...)
+	}
+}
+
+// recordsMayBeLaidOutApart reports whether the records of the two objects are known to be a parser's outputs.
+// Otherwise a map that merely has the name has readers, which go by its bytes.
+func (d *wholeDraft) recordsMayBeLaidOutApart() bool {
+	isCompiled := d.objects[Left].Build != nil || d.objects[Right].Build != nil
+	isNamed := d.asked.Left.Record != "" || d.asked.Right.Record != ""
+	return isCompiled || isNamed || len(d.asked.Pair)+len(d.asked.Export) > 0 || d.asked.Compare != CompareFields
+}
+
+// movedMembers finds what matching the records' members by name would hide.
+func (d *wholeDraft) movedMembers() []object.Difference {
+	if d.recordsMayBeLaidOutApart() {
+		return nil
+	}
+	var records [2]*object.Record
+	for side, o := range d.objects {
+		// The parts report a record that cannot be read.
+		records[side], _ = lift.RecordOf(o, "", d.atomics)
+		if records[side] == nil {
+			return nil
+		}
+	}
+	return object.RecordDifferences(records[Left], records[Right])
 }
 
 // waives reports whether the options account for a difference.
