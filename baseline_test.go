@@ -231,7 +231,8 @@ func TestBuildRefusesARecordThatLeavesOutAnExport(t *testing.T) {
 func TestBuildTriesPlainerCode(t *testing.T) {
 	attempts := 0
 	built := build(t, baseline(t, "filter"), parsegate.BuildOptions{Rewrite: func(code []byte) ([]byte, error) {
-		if attempts++; attempts == 1 {
+		attempts++
+		if attempts == 1 {
 			return code[:100], nil
 		}
 		return code, nil

@@ -277,7 +277,8 @@ func FuzzClaimOptions(f *testing.F) {
 			options.Assume, options.Require = conditions[0], conditions[1]
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			result, err := parsegate.Check(ctx, left, right, parsegate.CheckOptions{ClaimOptions: options})
-			if cancel(); err == nil && strings.Contains(result.Reason, "not confirmed") {
+			cancel()
+			if err == nil && strings.Contains(result.Reason, "not confirmed") {
 				t.Error(result.Reason)
 			}
 		}

@@ -32,7 +32,8 @@ func TestDocsListTheTrustedCodeWithItsSize(t *testing.T) {
 			t.Errorf("%s: docs/proof.md says %d lines, but there are %d", row[1], stated, lines)
 		}
 	}
-	if slices.Sort(listed); !slices.Equal(listed, slices.Sorted(slices.Values(trusted))) {
+	slices.Sort(listed)
+	if !slices.Equal(listed, slices.Sorted(slices.Values(trusted))) {
 		t.Errorf("docs/proof.md lists %q, but the trusted packages are %q", listed, trusted)
 	}
 }

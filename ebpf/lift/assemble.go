@@ -203,7 +203,8 @@ func skipEmpty(blocks []*block) {
 			e := &b.edges[i]
 			for hops := 0; hops < maxHops && e.to != nil && len(e.to.assigns) == 0 && len(e.to.edges) == 1; hops++ {
 				next := e.to.edges[0]
-				if e.to, e.exit = next.to, next.exit; next.to == nil {
+				e.to, e.exit = next.to, next.exit
+				if next.to == nil {
 					e.pc = next.pc
 				}
 			}

@@ -108,7 +108,8 @@ func (l *lifter) assumptions(used map[string]bool) (list []string) {
 	}
 	if l.stop != nil && l.stop.call != anyCall {
 		call := l.code[l.stop.call]
-		list = append(list, fmt.Sprintf("the lookup in %s is the one at instruction %d, %s", l.stop.mapName, call.Number, call.Pos))
+		list = append(list, fmt.Sprintf("the lookup in %s is the one at instruction %d, %s",
+			l.stop.mapName, call.Number, call.Pos))
 	}
 	return list
 }

@@ -100,8 +100,9 @@ func (m *machine) avoid(offset *term.Term, size, index int, bytes byteSet, why s
 			count++
 		}
 		if start := index*wordSize + from; count > 0 {
-			m.require(m.b.Or(m.b.Ule(m.b.AddConst(offset, int64(size)), m.number(start)), m.b.Ule(m.number(start+count), offset)),
-				m.unmodelled("a computed offset that reaches %s", why))
+			endsBefore := m.b.Ule(m.b.AddConst(offset, int64(size)), m.number(start))
+			startsAfter := m.b.Ule(m.number(start+count), offset)
+			m.require(m.b.Or(endsBefore, startsAfter), m.unmodelled("a computed offset that reaches %s", why))
 		}
 		from += count
 	}

@@ -43,7 +43,8 @@ func compare(t *testing.T, source, before, after string, set ...string) *check.R
 	for i, change := range []string{before, after} {
 		path := testenv.Clang{Flags: []string{"-DCHANGE=" + change}}.Compile(t, "changed.c", []byte(prelude+source))
 		var err error
-		if sides[i], err = check.Load(path, claim.LoadOptions{Set: set}); err != nil {
+		sides[i], err = check.Load(path, claim.LoadOptions{Set: set})
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

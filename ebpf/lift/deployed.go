@@ -49,23 +49,34 @@ func LiftDeployed(o *object.Object, program string, wire bool) (*Result, *Deploy
 	last := len(a.Outputs) - 1
 	facts := a.Outputs[last].Value
 	a.Outputs = a.Outputs[:last]
-	deployed := &Deployed{Counted: facts[0], NextIsSet: facts[1], HasRoom: facts[2], HasMetadata: facts[3], MetadataIsRecord: facts[4]}
+	deployed := &Deployed{
+		Counted:          facts[0],
+		NextIsSet:        facts[1],
+		HasRoom:          facts[2],
+		HasMetadata:      facts[3],
+		MetadataIsRecord: facts[4],
+	}
 	tallies := facts[len(facts)-2*tallyWords:]
 	deployed.Packets, deployed.Bytes = Tallied{tallies[0], tallies[1]}, Tallied{tallies[2], tallies[3]}
 	if result.Layout != nil {
-		flag := slices.IndexFunc(result.Layout.Members, func(m object.Member) bool { return m.Path == object.AcceptedMember && m.Width == 8 })
+		flag := slices.IndexFunc(result.Layout.Members, func(m object.Member) bool {
+			return m.Path == object.AcceptedMember && m.Width == 8
+		})
 		if flag < 0 {
 			return nil, nil, diag.Errorf(diag.Pos{File: o.Name}, "the record has no byte called %s", object.AcceptedMember)
 		}
 		deployed.Accepted = a.Outputs[flag].Value[0]
-		a.Outputs, result.Layout.Members = slices.Delete(a.Outputs, flag, flag+1), slices.Delete(result.Layout.Members, flag, flag+1)
+		a.Outputs = slices.Delete(a.Outputs, flag, flag+1)
+		result.Layout.Members = slices.Delete(result.Layout.Members, flag, flag+1)
 	}
 	return result, deployed, nil
 }
 
 // checkDeployedMaps makes sure that the maps are what their readers take them for.
 func (l *lifter) checkDeployedMaps() error {
-	counters, next, record := l.object.Maps[object.CountersMap], l.object.Maps[object.NextMap], l.object.Maps[object.RecordMap]
+	counters := l.object.Maps[object.CountersMap]
+	next := l.object.Maps[object.NextMap]
+	record := l.object.Maps[object.RecordMap]
 	switch {
 	case counters == nil || !isArray(counters) || counters.ValueSize != wordSize:
 		return errors.New("it has no array of 64-bit counters")
@@ -127,7 +138,8 @@ func (m *machine) count(counter *region, size int, v value) {
 
 // deployedMetadata ends where the packet begins. Like the record, it takes only known numbers.
 func (l *lifter) deployedMetadata() *region {
-	return l.cellRegion(region{name: "the metadata", id: recordID, size: l.record.Size}, func(offset int) string { return fmt.Sprintf("metadata+%d", offset) })
+	metadata := region{name: "the metadata", id: recordID, size: l.record.Size}
+	return l.cellRegion(metadata, func(offset int) string { return fmt.Sprintf("metadata+%d", offset) })
 }
 
 func (l *lifter) hasRoom() *term.Term {
@@ -145,12 +157,14 @@ func (m *machine) adjustDeployedMeta() value {
 	}
 	b, size, pos := m.b, m.location(metadataName), m.code[m.pc].Pos
 	m.needContext(asm.R1)
-	m.require(b.And(b.Eq(m.get(size).bits, m.number(0)), b.Eq(m.needNumber(m.register(asm.R2), 4), b.Neg(b.Const(uint64(m.record.Size), 32)))),
-		m.unmodelled("metadata that is not the size of the record"))
+	hasNone := b.Eq(m.get(size).bits, m.number(0))
+	growsByRecord := b.Eq(m.needNumber(m.register(asm.R2), 4), b.Neg(b.Const(uint64(m.record.Size), 32)))
+	m.require(b.And(hasNone, growsByRecord), m.unmodelled("metadata that is not the size of the record"))
 	granted := m.ask(m.hasRoom())
 	m.revoke(m.packet(), "a packet pointer from before the metadata was resized")
 	if !granted {
-		return number(b.Concat(b.Const(term.Mask(wordBits-errnoBits), wordBits-errnoBits), m.havoc(pos, "the error number of bpf_xdp_adjust_meta", errnoBits)))
+		sign := b.Const(term.Mask(wordBits-errnoBits), wordBits-errnoBits)
+		return number(b.Concat(sign, m.havoc(pos, "the error number of bpf_xdp_adjust_meta", errnoBits)))
 	}
 	m.set(size, number(m.number(m.record.Size)))
 	for i, cell := range m.deployedMetadata().cells {

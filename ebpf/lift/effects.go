@@ -107,7 +107,9 @@ func (l *lifter) within(offset, length, byteThere *term.Term) *term.Term {
 }
 
 // writeBytes puts the low bytes of a word into a memory, from an offset on.
-func (l *lifter) writeBytes(memory *term.Term, key []*term.Term, offset *term.Term, size int, word *term.Term) *term.Term {
+func (l *lifter) writeBytes(
+	memory *term.Term, key []*term.Term, offset *term.Term, size int, word *term.Term,
+) *term.Term {
 	for i := range size {
 		memory = l.b.Put(memory, l.b.Slice(word, 8*i, 8), l.number(1), addressOf(key, l.b.AddConst(offset, int64(i)))...)
 	}

@@ -19,7 +19,12 @@ type flow struct {
 }
 
 func newFlow(code []object.Instruction, stop *stopPoint) *flow {
-	f := &flow{code: code, isTarget: make([]bool, len(code)+1), rank: make([]int, len(code)+1), reachesStop: make([]bool, len(code)+1)}
+	f := &flow{
+		code:        code,
+		isTarget:    make([]bool, len(code)+1),
+		rank:        make([]int, len(code)+1),
+		reachesStop: make([]bool, len(code)+1),
+	}
 	for _, ins := range code {
 		if ins.Target != object.NoTarget {
 			f.isTarget[ins.Target] = true
@@ -63,7 +68,8 @@ func (f *flow) markStops(stop *stopPoint, predecessors [][]int) {
 			if name := f.mapArgument(pc); pc == stop.call || stop.call == anyCall && (name == "" || name == stop.mapName) {
 				stops = append(stops, pc)
 			}
-		case callbacks && ins.OpCode.JumpOp() == asm.Call, ins.OpCode.JumpOp() == asm.Ja && ins.OpCode.Source() == asm.RegSource:
+		case callbacks && ins.OpCode.JumpOp() == asm.Call,
+			ins.OpCode.JumpOp() == asm.Ja && ins.OpCode.Source() == asm.RegSource:
 			// A helper may run a callback, and an indirect jump may go anywhere.
 			stops = append(stops, pc)
 		}

@@ -154,7 +154,8 @@ func TestRandomProgramsAgreeWithKernel(t *testing.T) {
 			r := pick([]string{"r", "w"})
 			source := fmt.Sprint(r, 1+random.IntN(3))
 			if n := 1 + random.IntN(31); random.IntN(2) == 0 {
-				if source = fmt.Sprint(n); !strings.Contains(op, "<<") && !strings.Contains(op, ">>") && random.IntN(4) == 0 {
+				source = fmt.Sprint(n)
+				if !strings.Contains(op, "<<") && !strings.Contains(op, ">>") && random.IntN(4) == 0 {
 					source = fmt.Sprint(-n)
 				}
 			}

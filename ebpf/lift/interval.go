@@ -2,6 +2,7 @@ package lift
 
 import (
 	"math"
+	"slices"
 
 	"github.com/parsegate/parsegate/equiv/ir/term"
 )
@@ -12,7 +13,9 @@ type interval struct{ low, high uint64 }
 var everything = interval{0, math.MaxUint64}
 
 // wideningSteps keep apart the actions, bytes, short fields, checked offsets and 32-bit numbers.
-var wideningSteps = []uint64{1, actionPass, math.MaxUint8, math.MaxUint16, 2 * maxPacket, farOffset, math.MaxUint32, math.MaxUint64}
+var wideningSteps = []uint64{
+	1, actionPass, math.MaxUint8, math.MaxUint16, 2 * maxPacket, farOffset, math.MaxUint32, math.MaxUint64,
+}
 
 func (i interval) hull(other interval, widen bool) interval {
 	joined := interval{min(i.low, other.low), max(i.high, other.high)}
@@ -70,7 +73,7 @@ type lesson struct {
 
 // assuming gives the bounds for where condition holds.
 func (r bounds) assuming(condition *term.Term) bounds {
-	result := bounds{b: r.b, entry: r.entry, learned: r.learned[:len(r.learned):len(r.learned)], memo: map[*term.Term]interval{}}
+	result := bounds{b: r.b, entry: r.entry, learned: slices.Clip(r.learned), memo: map[*term.Term]interval{}}
 	learn := func(t *term.Term, span interval) {
 		if t.Op == term.OpSlice && t.Low == 0 && r.of(t.Args[0]).high <= term.Mask(t.Width) {
 			t = t.Args[0]

@@ -195,7 +195,8 @@ func lift(o *object.Object, options Options, deployed bool) (*Result, error) {
 		return nil, diag.Errorf(diag.Pos{File: o.Name}, "%v", err)
 	}
 	l := newLifter(o, program, s)
-	if l.deployed = deployed; deployed {
+	l.deployed = deployed
+	if deployed {
 		if err := l.checkDeployedMaps(); err != nil {
 			return nil, diag.Errorf(diag.Pos{File: o.Name}, "not a deployed variant: %v", err)
 		}
@@ -208,7 +209,10 @@ func lift(o *object.Object, options Options, deployed bool) (*Result, error) {
 		return nil, diag.Limitf(diag.Pos{File: o.Name},
 			"%s may be an XDP or a TC program, and would do other things as each; compile it with -g", program.Name)
 	}
-	result := &Result{Program: program, Layout: s.layout, Record: s.record, object: o, fixed: s.fixed, meanings: l.meanings}
+	result := &Result{
+		Program: program, Layout: s.layout, Record: s.record,
+		object: o, fixed: s.fixed, meanings: l.meanings,
+	}
 	for _, block := range blocks {
 		if block.unassigned != nil {
 			return nil, block.unassigned

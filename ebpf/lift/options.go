@@ -94,7 +94,8 @@ func resolve(o *object.Object, program *object.Program, options Options) (*setti
 	}
 	switch {
 	case options.At == "":
-		if s.record, err = RecordOf(o, options.Record, options.Atomics); s.record != nil {
+		s.record, err = RecordOf(o, options.Record, options.Atomics)
+		if s.record != nil {
 			s.layout = &s.record.Layout
 		}
 		if s.record != nil && s.fixed[s.record.Name] != nil {
@@ -104,7 +105,8 @@ func resolve(o *object.Object, program *object.Program, options Options) (*setti
 		err = fmt.Errorf("%s makes a lookup the verdict and its key the record, so it excludes %s and %s",
 			option.At, option.Accept, option.Record)
 	default:
-		if s.stop, err = findStop(o, program, options.At); err == nil {
+		s.stop, err = findStop(o, program, options.At)
+		if err == nil {
 			s.layout, err = o.Key(s.stop.mapName)
 		}
 	}
@@ -136,7 +138,8 @@ func (s *settings) fix(o *object.Object, name, text string) (err error) {
 	case text == "default":
 		s.fixed[name] = fileValue(o, global)
 	case isAggregate(global):
-		if s.fixed[name], err = hex.DecodeString(strings.TrimPrefix(text, "0x")); err != nil || len(s.fixed[name]) != global.Size {
+		s.fixed[name], err = hex.DecodeString(strings.TrimPrefix(text, "0x"))
+		if err != nil || len(s.fixed[name]) != global.Size {
 			err = fmt.Errorf("write its %d bytes in hexadecimal", global.Size)
 		}
 	default:
@@ -197,9 +200,11 @@ func findStop(o *object.Object, program *object.Program, at string) (*stopPoint,
 	}
 	file := diag.Pos{File: o.Name}
 	if o.Maps[name] == nil {
-		return nil, diag.Errorf(file, "no map named %s; the maps are %s", name, strings.Join(slices.Sorted(maps.Keys(o.Maps)), ", "))
+		names := strings.Join(slices.Sorted(maps.Keys(o.Maps)), ", ")
+		return nil, diag.Errorf(file, "no map named %s; the maps are %s", name, names)
 	}
-	if !slices.ContainsFunc(program.Instructions, func(ins object.Instruction) bool { return ins.IsLoadFromMap() && ins.Reference() == name }) {
+	loadsMap := func(ins object.Instruction) bool { return ins.IsLoadFromMap() && ins.Reference() == name }
+	if !slices.ContainsFunc(program.Instructions, loadsMap) {
 		return nil, diag.Errorf(file, "%s does not use map %s", program.Name, name)
 	}
 	if !numbered {
@@ -212,7 +217,8 @@ func findStop(o *object.Object, program *object.Program, at string) (*stopPoint,
 	if n > len(calls) {
 		message := fmt.Sprintf("%s has no lookup #%d in %s", program.Name, n, name)
 		for i, call := range calls {
-			message += fmt.Sprintf("; #%d is instruction %d at %s", i+1, program.Instructions[call].Number, program.Instructions[call].Pos)
+			ins := program.Instructions[call]
+			message += fmt.Sprintf("; #%d is instruction %d at %s", i+1, ins.Number, ins.Pos)
 		}
 		return nil, diag.Errorf(file, "%s", message)
 	}

@@ -83,7 +83,9 @@ func Compare(ctx context.Context, left, right *Parser, options Options) (*Result
 func Decide(ctx context.Context, statement *claim.Statement, options Options) (*Result, error) {
 	search := options
 	search.Ledger = nil
-	return options.Ledger.decide(ctx, statement, options, func() (*Result, error) { return decide(ctx, statement, search) })
+	return options.Ledger.decide(ctx, statement, options, func() (*Result, error) {
+		return decide(ctx, statement, search)
+	})
 }
 
 func decide(ctx context.Context, statement *claim.Statement, options Options) (*Result, error) {
@@ -93,7 +95,9 @@ func decide(ctx context.Context, statement *claim.Statement, options Options) (*
 	if designOf(statement) != nil {
 		return decideDesign(ctx, statement, options)
 	}
-	search := equiv.Options{Rechecker: options.Solver, All: options.All, Likely: options.Likely, Progress: options.Progress}
+	search := equiv.Options{
+		Rechecker: options.Solver, All: options.All, Likely: options.Likely, Progress: options.Progress,
+	}
 	read := sync.OnceValues(func() ([2]*claim.Reading, error) { return readSides(statement) })
 	if statement.Input(claim.Left) != nil {
 		search.IsPossible = func(unknowns []equiv.Unknown) bool { return isPossible(read, unknowns) }
