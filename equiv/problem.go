@@ -202,12 +202,7 @@ func (p *problem) zeroRegisters() []*term.Term { return symbolic.Zeros(p.terms, 
 func (p *problem) registersIn(t *term.Term) []ir.Reg {
 	registers, found := p.mentioned.Get(t)
 	if !found {
-		term.Walk(func(inner *term.Term) bool {
-			if inner.Op == term.OpReg {
-				registers = append(registers, ir.Reg(inner.Value))
-			}
-			return inner.Contains(term.OpReg)
-		}, t)
+		registers = ir.RegistersIn(t)
 		p.mentioned.Set(t, registers)
 	}
 	return registers

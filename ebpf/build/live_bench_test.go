@@ -23,7 +23,7 @@ func BenchmarkLiveLookUp(b *testing.B) {
 	for _, kind := range []string{"HASH", "TRIE"} {
 		spec, sameMaps := byHand(b, kind)
 		_, direct := byHand(b, kind+" DIRECT")
-		set := must(build.LiveSets(spec, []string{"s"}))(b)[0]
+		set := testenv.Must(build.LiveSets(spec, []string{"s"}))(b)[0]
 		objects := [][]byte{buildLive(b, spec, nil, build.Options{}), sameMaps.Object(), direct.Object()}
 		for _, size := range []int{100, 10_000} {
 			b.Run(fmt.Sprint(kind, "-", size), func(b *testing.B) {
@@ -31,7 +31,7 @@ func BenchmarkLiveLookUp(b *testing.B) {
 				options := bench.TimeOptions{Entries: map[string][]ebpf.MapKV{set.FirstList(): entries}}
 				var timings *bench.Timings
 				for b.Loop() {
-					timings = must(bench.Time(objects, frames, options))(b)
+					timings = testenv.Must(bench.Time(objects, frames, options))(b)
 				}
 				ours := timings.Parsers[0].Nanoseconds
 				b.ReportMetric(ours, "ns/op")

@@ -26,18 +26,9 @@ import (
 
 var liveParsers = []string{"Hash", "Twice", "Odd", "Wide", "Labels", "Options", "Endless", "Spills"}
 
-func must[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
-
 func loadLive(t testing.TB, parser string) *check.Parser {
-	return must(check.Load("testdata/live.p4", claim.LoadOptions{SpecOptions: claim.SpecOptions{Parser: parser}}))(t)
+	options := claim.LoadOptions{SpecOptions: claim.SpecOptions{Parser: parser}}
+	return testenv.Must(check.Load("testdata/live.p4", options))(t)
 }
 
 // buildLive fails unless the fastest code is proven.
@@ -49,7 +40,7 @@ func buildLive(t testing.TB, spec *check.Parser, variant *object.Variant, option
 		attempts++
 		return object, nil
 	}
-	built := must(build.Variant(t.Context(), spec, variant, options))(t)
+	built := testenv.Must(build.Variant(t.Context(), spec, variant, options))(t)
 	if built.Outcome != cert.Holds || attempts != 1 {
 		t.Fatalf("%s, %+v: %v after %d styles: %s", spec.Options().Parser, options, built.Outcome, attempts, built.Reason)
 	}
@@ -57,7 +48,7 @@ func buildLive(t testing.TB, spec *check.Parser, variant *object.Variant, option
 }
 
 func countingBy(t testing.TB, spec *check.Parser, output string) *object.Variant {
-	return &object.Variant{Enforce: true, SampleEvery: 64, CountBy: must(build.ClassesBy(spec, output))(t)}
+	return &object.Variant{Enforce: true, SampleEvery: 64, CountBy: testenv.Must(build.ClassesBy(spec, output))(t)}
 }
 
 // The list is filled with about half of the members that the frames ask for.
@@ -66,10 +57,10 @@ func TestLiveSetsAgreeInTheKernel(t *testing.T) {
 	for _, name := range liveParsers {
 		t.Run(name, func(t *testing.T) {
 			spec := loadLive(t, name)
-			set := must(build.LiveSets(spec, []string{"s"}))(t)[0]
-			program := must(xdp.Load(buildLive(t, spec, nil, build.Options{}), xdp.Options{}))(t)
+			set := testenv.Must(build.LiveSets(spec, []string{"s"}))(t)[0]
+			program := testenv.Must(xdp.Load(buildLive(t, spec, nil, build.Options{}), xdp.Options{}))(t)
 			defer func() { _ = program.Close() }()
-			random, runner := rand.New(rand.NewPCG(1, 2)), ir.NewRunner(must(spec.Automaton())(t))
+			random, runner := rand.New(rand.NewPCG(1, 2)), ir.NewRunner(testenv.Must(spec.Automaton())(t))
 			isMember, members := map[string]uint64{}, 0
 			ask := func(_ string, limbs []uint64) uint64 {
 				key := set.Key(set.Member(limbs))
@@ -77,7 +68,7 @@ func TestLiveSetsAgreeInTheKernel(t *testing.T) {
 					isMember[string(key)] = random.Uint64N(2)
 					if isMember[string(key)] == 1 {
 						members++
-						must(0, program.Map("list_of_set_s").Put(key, uint8(1)))(t)
+						testenv.Must(0, program.Map("list_of_set_s").Put(key, uint8(1)))(t)
 					}
 				}
 				return isMember[string(key)]
@@ -87,8 +78,8 @@ func TestLiveSetsAgreeInTheKernel(t *testing.T) {
 				for i := range frame {
 					frame[i] = byte(random.IntN(8) << random.IntN(2) << (4 * random.IntN(2)))
 				}
-				want := must(runner.Run(ir.World{Packet: frame, Unknown: ask}))(t).Exit.Verdict
-				got := must(program.Run(frame, xdp.RunOptions{}))(t).Action
+				want := testenv.Must(runner.Run(ir.World{Packet: frame, Unknown: ask}))(t).Exit.Verdict
+				got := testenv.Must(program.Run(frame, xdp.RunOptions{}))(t).Action
 				if (got == xdp.Pass) != (want == ir.Accept) {
 					t.Fatalf("%x: got %v, want %v", frame, got, want)
 				}
@@ -159,22 +150,22 @@ func linkWith(t *testing.T, compiled []byte, source string) string {
 func TestLinkedFunctionHasItsLiveSet(t *testing.T) {
 	testenv.NeedKernel(t)
 	path := linkedLive(t)
-	function := must(check.Load(path, claim.LoadOptions{ObjectOptions: claim.ObjectOptions{Program: "Hash"}}))(t)
+	function := testenv.Must(check.Load(path, claim.LoadOptions{ObjectOptions: claim.ObjectOptions{Program: "Hash"}}))(t)
 	options := check.Options{ClaimOptions: claim.ClaimOptions{Export: []string{"class"}}}
 	spec := loadLive(t, "Hash")
-	if result := must(check.Compare(t.Context(), spec, function, options))(t); result.Outcome != cert.Holds {
+	if result := testenv.Must(check.Compare(t.Context(), spec, function, options))(t); result.Outcome != cert.Holds {
 		t.Errorf("%v: %s", result.Outcome, result.Reason)
 	}
 	// The counterexample needs a member, and is repeated in the kernel.
 	empty, _ := spec.ZeroInputs()
-	if result := must(check.Compare(t.Context(), empty, function, options))(t); result.Outcome != cert.Fails {
+	if result := testenv.Must(check.Compare(t.Context(), empty, function, options))(t); result.Outcome != cert.Fails {
 		t.Errorf("against the empty set, %v: %s", result.Outcome, result.Reason)
 	}
-	program := must(xdp.Load(testenv.ReadFile(t, path), xdp.Options{}))(t)
+	program := testenv.Must(xdp.Load(testenv.ReadFile(t, path), xdp.Options{}))(t)
 	defer func() { _ = program.Close() }()
-	must(0, program.Map("list_of_set_s").Put([]byte{0, 7}, uint8(0)))(t)
+	testenv.Must(0, program.Map("list_of_set_s").Put([]byte{0, 7}, uint8(0)))(t)
 	for kind, want := range map[byte]xdp.Action{7: xdp.Drop, 8: xdp.Pass} {
-		if got := must(program.Run(append(make([]byte, 13), kind), xdp.RunOptions{}))(t).Action; got != want {
+		if got := testenv.Must(program.Run(append(make([]byte, 13), kind), xdp.RunOptions{}))(t).Action; got != want {
 			t.Errorf("kind %d: got %v, want %v", kind, got, want)
 		}
 	}
@@ -183,7 +174,7 @@ func TestLinkedFunctionHasItsLiveSet(t *testing.T) {
 func TestWrongTalliesAreNotProven(t *testing.T) {
 	encode := func(code ...asm.Instruction) []byte {
 		var encoded bytes.Buffer
-		must(0, asm.Instructions(code).Marshal(&encoded, binary.LittleEndian))(t)
+		testenv.Must(0, asm.Instructions(code).Marshal(&encoded, binary.LittleEndian))(t)
 		return encoded.Bytes()
 	}
 	storeBytes := asm.StoreMem(asm.R0, 8, asm.R2, asm.DWord)
@@ -201,7 +192,7 @@ func TestWrongTalliesAreNotProven(t *testing.T) {
 		},
 	} {
 		spec := loadLive(t, "Hash")
-		variant := &object.Variant{CountBy: must(build.ClassesBy(spec, "class"))(t)}
+		variant := &object.Variant{CountBy: testenv.Must(build.ClassesBy(spec, "class"))(t)}
 		plant := func(object []byte) ([]byte, error) {
 			if bytes.Count(object, change[0]) != 1 {
 				t.Fatalf("%s: the code has no one place for the fault", name)
@@ -209,7 +200,7 @@ func TestWrongTalliesAreNotProven(t *testing.T) {
 			return bytes.Replace(object, change[0], change[1], 1), nil
 		}
 		options := build.Options{Export: []string{"none"}, Rewrite: plant}
-		if built := must(build.Variant(t.Context(), spec, variant, options))(t); built.Outcome == cert.Holds {
+		if built := testenv.Must(build.Variant(t.Context(), spec, variant, options))(t); built.Outcome == cert.Holds {
 			t.Errorf("%s: the claim holds", name)
 		}
 	}
@@ -225,7 +216,8 @@ func byHand(t testing.TB, macros string) (spec, code *check.Parser) {
 	}
 	source.Write(testenv.ReadFile(t, "testdata/lookup.c"))
 	path := testenv.Clang{}.Compile(t, "lookup.c", source.Bytes())
-	return must(check.Load("testdata/lookup.p4", options))(t), must(check.Load(path, claim.LoadOptions{}))(t)
+	spec = testenv.Must(check.Load("testdata/lookup.p4", options))(t)
+	return spec, testenv.Must(check.Load(path, claim.LoadOptions{}))(t)
 }
 
 func TestOnlyOneListAndTheRightKeyAreProven(t *testing.T) {
@@ -239,7 +231,7 @@ func TestOnlyOneListAndTheRightKeyAreProven(t *testing.T) {
 		"TRIE FIND_AGAIN": cert.Undecided,
 	} {
 		spec, code := byHand(t, macros)
-		result := must(check.Compare(t.Context(), spec, code, check.Options{}))(t)
+		result := testenv.Must(check.Compare(t.Context(), spec, code, check.Options{}))(t)
 		if result.Outcome != want || want == cert.Undecided && !strings.Contains(result.Reason, "look-up in") {
 			t.Errorf("%s: got %v (%s), want %v", macros, result.Outcome, result.Reason, want)
 		}
@@ -254,8 +246,9 @@ func TestNoListOutlivesARestart(t *testing.T) {
 		// One of these instructions lies between the two look-ups of the list.
 		for restart := 8; restart < 16; restart++ {
 			file := bytes.Replace(code.Object(), []byte(`"restart":99`), fmt.Appendf(nil, `"restart":%2d`, restart), 1)
-			retold := must(check.LoadBytes("lookup.o", file, claim.LoadOptions{}))(t)
-			holds = holds || must(check.Compare(t.Context(), spec, retold, check.Options{}))(t).Outcome == cert.Holds
+			retold := testenv.Must(check.LoadBytes("lookup.o", file, claim.LoadOptions{}))(t)
+			holds = holds ||
+				testenv.Must(check.Compare(t.Context(), spec, retold, check.Options{}))(t).Outcome == cert.Holds
 		}
 		if holds != want {
 			t.Errorf("%s: that the claim holds is %t", macros, holds)
@@ -274,7 +267,7 @@ func TestRefusedNames(t *testing.T) {
 			t.Errorf("%s: got %v, want %s", output, err, want)
 		}
 	}
-	fixed := check.NewParser(must(spec.Input().Fix("s=1"))(t))
+	fixed := check.NewParser(testenv.Must(spec.Input().Fix("s=1"))(t))
 	for name, want := range map[string]string{"s": "fixes its contents", "t": "no input or value_set is named t"} {
 		if _, err := build.LiveSets(fixed, []string{name}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", name, err, want)
@@ -286,8 +279,8 @@ func TestVMLoadsLiveSetsAndClasses(t *testing.T) {
 	vm.Test(t, func(root string) {
 		vm.Write(t, root, "objects/linked.o", testenv.ReadFile(t, linkedLive(t)))
 		// With no call in it, this loop still has a counter that the spec itself tests for zero.
-		fixed := check.NewParser(must(loadLive(t, "Options").Input().Fix("s=3"))(t))
-		vm.Write(t, root, "objects/fixed.o", must(build.Object(t.Context(), fixed, build.Options{}))(t).Object)
+		fixed := check.NewParser(testenv.Must(loadLive(t, "Options").Input().Fix("s=3"))(t))
+		vm.Write(t, root, "objects/fixed.o", testenv.Must(build.Object(t.Context(), fixed, build.Options{}))(t).Object)
 		for _, name := range liveParsers {
 			vm.Write(t, root, "objects/"+name+".o", buildLive(t, loadLive(t, name), nil, build.Options{}))
 			for shape, code := range everyShape(t, name) {
@@ -312,11 +305,11 @@ func TestVMLoadsLiveSetsAndClasses(t *testing.T) {
 
 func TestAFixedSetIsNotSaidToVary(t *testing.T) {
 	spec := loadLive(t, "Hash")
-	code := must(claim.LoadBytes("live.o", buildLive(t, spec, nil, build.Options{}), claim.LoadOptions{}))(t)
+	code := testenv.Must(claim.LoadBytes("live.o", buildLive(t, spec, nil, build.Options{}), claim.LoadOptions{}))(t)
 	zeroed, _ := spec.Input().ZeroInputs()
-	fixed := must(spec.Input().Fix("s="))(t)
+	fixed := testenv.Must(spec.Input().Fix("s="))(t)
 	for input, varies := range map[*claim.Input]bool{spec.Input(): true, zeroed: false, fixed: false} {
-		compared := must(claim.State(input, code, claim.ClaimOptions{}))(t).Scope().Compared
+		compared := testenv.Must(claim.State(input, code, claim.ClaimOptions{}))(t).Scope().Compared
 		if strings.Contains(strings.Join(compared, "\n"), "every content of the value_set") != varies {
 			t.Errorf("%+v: %q", input.Options(), compared)
 		}

@@ -210,11 +210,12 @@ func TestFaultsOfShapesAreCaught(t *testing.T) {
 
 func TestTheClaimAboutAVariantIsAboutTheNamedProgram(t *testing.T) {
 	spec := loadSpec(t, lengthSpec)
-	built := must(build.Variant(t.Context(), spec, &object.Variant{Enforce: true}, frags))(t)
+	built := testenv.Must(build.Variant(t.Context(), spec, &object.Variant{Enforce: true}, frags))(t)
 	path := linkWith(t, built.Object, `__attribute__((section("tc"))) int other(void *ctx) { return 2; }`)
 	options := check.Options{ClaimOptions: claim.ClaimOptions{Deployed: true, MaxFrame: claim.DefaultMergedFrame}}
 	for program, want := range map[string]bool{"Exact": true, "other": false} {
-		code := must(check.Load(path, claim.LoadOptions{ObjectOptions: claim.ObjectOptions{Program: program}}))(t)
+		chosen := claim.ObjectOptions{Program: program}
+		code := testenv.Must(check.Load(path, claim.LoadOptions{ObjectOptions: chosen}))(t)
 		result, err := check.Compare(t.Context(), spec, code, options)
 		if holds := err == nil && result.Outcome == cert.Holds; holds != want {
 			t.Errorf("%s: %v, %+v", program, err, result)
@@ -227,18 +228,18 @@ func TestLiveSetsAgreeOnSplitFrames(t *testing.T) {
 	testenv.NeedKernel(t)
 	for _, name := range []string{"Twice", "Labels", "Options"} {
 		spec := loadLive(t, name)
-		set := must(build.LiveSets(spec, []string{"s"}))(t)[0]
+		set := testenv.Must(build.LiveSets(spec, []string{"s"}))(t)[0]
 		buildLive(t, spec, &object.Variant{Enforce: true}, tc)
-		sandbox := must(xdp.NewSandbox(buildLive(t, spec, nil, frags), xdp.SandboxOptions{}))(t)
+		sandbox := testenv.Must(xdp.NewSandbox(buildLive(t, spec, nil, frags), xdp.SandboxOptions{}))(t)
 		defer func() { _ = sandbox.Close() }()
-		random, runner := rand.New(rand.NewPCG(1, 2)), ir.NewRunner(must(spec.Automaton())(t))
+		random, runner := rand.New(rand.NewPCG(1, 2)), ir.NewRunner(testenv.Must(spec.Automaton())(t))
 		isMember := map[string]uint64{}
 		ask := func(_ string, limbs []uint64) uint64 {
 			key := set.Key(set.Member(limbs))
 			if _, isDecided := isMember[string(key)]; !isDecided && len(isMember) < set.Size {
 				isMember[string(key)] = uint64(len(isMember) % 2)
 				if isMember[string(key)] == 1 {
-					must(0, sandbox.Put("list_of_set_s", xdp.Entry{Key: key, Value: []byte{1}}))(t)
+					testenv.Must(0, sandbox.Put("list_of_set_s", xdp.Entry{Key: key, Value: []byte{1}}))(t)
 				}
 			}
 			return isMember[string(key)]
@@ -248,7 +249,7 @@ func TestLiveSetsAgreeOnSplitFrames(t *testing.T) {
 			for i := range frame {
 				frame[i] = byte(random.IntN(8) << random.IntN(2) << (4 * random.IntN(2)))
 			}
-			want := must(runner.Run(ir.World{Packet: frame, Unknown: ask}))(t).Exit.Verdict
+			want := testenv.Must(runner.Run(ir.World{Packet: frame, Unknown: ask}))(t).Exit.Verdict
 			got, err := sandbox.Run(xdp.Input{Frame: frame, FirstBuffer: xdp.MinFrame})
 			if errors.Is(err, syscall.EINVAL) {
 				got, err = sandbox.Run(xdp.Input{Frame: frame}) // this kernel's test run cannot split a frame

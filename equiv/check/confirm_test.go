@@ -9,24 +9,16 @@ import (
 	"github.com/parsegate/parsegate/internal/testenv"
 )
 
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
-
 // A side whose automaton was made from another file stands for a fault in lowering or lifting.
 func TestUnconfirmedWitnessIsVoid(t *testing.T) {
 	wantVoid := func(t *testing.T, left, right, truth string, options claim.ClaimOptions, cause string) {
-		inputs := must(claim.Load([]string{left, right, truth}, make([]claim.LoadOptions, 3)))(t)
-		statement := must(claim.State(inputs[0], inputs[1], options))(t)
-		result := newResult(statement, must(equiv.Check(t.Context(), statement, equiv.Options{}))(t))
-		sides := [2]*claim.Reading{must(statement.Read(claim.Left))(t), must(statement.Read(claim.Right))(t)}
-		really := must(inputs[2].Read(claim.Role{}))(t)
+		inputs := testenv.Must(claim.Load([]string{left, right, truth}, make([]claim.LoadOptions, 3)))(t)
+		statement := testenv.Must(claim.State(inputs[0], inputs[1], options))(t)
+		result := newResult(statement, testenv.Must(equiv.Check(t.Context(), statement, equiv.Options{}))(t))
+		sides := [2]*claim.Reading{
+			testenv.Must(statement.Read(claim.Left))(t), testenv.Must(statement.Read(claim.Right))(t),
+		}
+		really := testenv.Must(inputs[2].Read(claim.Role{}))(t)
 		sides[claim.Right].Spec, sides[claim.Right].Object = really.Spec, really.Object
 		if err := result.confirmOn(sides); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, %+v", err, result.Result)

@@ -40,9 +40,9 @@ func programsWith(t *testing.T, statement string, left, right int) *claim.Statem
 		compiler := testenv.Clang{Flags: []string{fmt.Sprint("-DN=", n)}}
 		paths = append(paths, compiler.Compile(t, "entry.c", fmt.Appendf(nil, withEffects, statement)))
 	}
-	inputs := must(claim.Load(paths, make([]claim.LoadOptions, 2)))(t)
-	whole := must(claim.State(inputs[0], inputs[1], claim.ClaimOptions{}))(t)
-	return must(whole.Whole().Parts[0].State())(t)
+	inputs := testenv.Must(claim.Load(paths, make([]claim.LoadOptions, 2)))(t)
+	whole := testenv.Must(claim.State(inputs[0], inputs[1], claim.ClaimOptions{}))(t)
+	return testenv.Must(whole.Whole().Parts[0].State())(t)
 }
 
 func TestEvidence(t *testing.T) {
@@ -78,7 +78,7 @@ func TestEvidence(t *testing.T) {
 		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			result := must(Decide(t.Context(), programsWith(t, test.statement, 1, 2), Options{}))(t)
+			result := testenv.Must(Decide(t.Context(), programsWith(t, test.statement, 1, 2), Options{}))(t)
 			if len(result.Evidence) != 1 || len(result.Evidence[0].Changes) == 0 {
 				t.Fatalf("got %+v, %+v", result.Result, result.Evidence)
 			}
@@ -109,8 +109,8 @@ func TestContradictedEffectIsVoid(t *testing.T) {
 		"one = N; bpf_ringbuf_output(&events, &one, 4, 0)",
 	} {
 		statement := programsWith(t, effect, 1, 2)
-		result := newResult(statement, must(equiv.Check(t.Context(), statement, equiv.Options{}))(t))
-		sides := must(readSides(statement))(t)
+		result := newResult(statement, testenv.Must(equiv.Check(t.Context(), statement, equiv.Options{}))(t))
+		sides := testenv.Must(readSides(statement))(t)
 		sides[claim.Right].Object = sides[claim.Left].Object
 		if err := result.confirmOn(sides); err == nil || !strings.Contains(err.Error(), "the kernel") {
 			t.Errorf("%s: got %v, %+v", effect, err, result.Evidence)

@@ -22,17 +22,17 @@ func builds(t *testing.T, source []byte, flags ...string) (paths []string) {
 
 func loadPair(t *testing.T, paths []string, options claim.ObjectOptions) (left, right *Parser) {
 	both := claim.LoadOptions{ObjectOptions: options}
-	sides := must(LoadAll(paths, []claim.LoadOptions{both, both}))(t)
+	sides := testenv.Must(LoadAll(paths, []claim.LoadOptions{both, both}))(t)
 	return sides[0], sides[1]
 }
 
 func compareIgnoring(t *testing.T, left, right *Parser, ignore ...string) *Result {
-	return must(Compare(t.Context(), left, right, Options{ClaimOptions: claim.ClaimOptions{Ignore: ignore}}))(t)
+	return testenv.Must(Compare(t.Context(), left, right, Options{ClaimOptions: claim.ClaimOptions{Ignore: ignore}}))(t)
 }
 
 func TestEachEffectIsComparedUnlessItIsIgnored(t *testing.T) {
 	paths := builds(t, testenv.ReadFile(t, "testdata/effects.c"))
-	for _, program := range must(object.Read(paths[0], testenv.ReadFile(t, paths[0])))(t).Programs() {
+	for _, program := range testenv.Must(object.Read(paths[0], testenv.ReadFile(t, paths[0])))(t).Programs() {
 		t.Run(program.Name, func(t *testing.T) {
 			left, right := loadPair(t, paths, claim.ObjectOptions{Program: program.Name})
 			want := func(outcome cert.Outcome, ignore ...string) {

@@ -1,6 +1,9 @@
 package claim
 
-import "github.com/parsegate/parsegate/equiv/ir/term"
+import (
+	"github.com/parsegate/parsegate/equiv/ir"
+	"github.com/parsegate/parsegate/equiv/ir/term"
+)
 
 // Settled remembers for which values of their registers conditions came out as the constant true. A parser
 // has many outputs and many ways to end, but few outputs change from one way to the next. The zero value
@@ -9,7 +12,7 @@ type Settled struct{ conditions term.Memo[*settled] }
 
 // settled is what is known of one condition.
 type settled struct {
-	registers []int
+	registers []ir.Reg
 	// values are those of the registers when the condition was last true. It is nil before.
 	values []*term.Term
 }
@@ -19,7 +22,7 @@ type settled struct {
 func (s *Settled) IsTrue(condition *term.Term, registers []*term.Term, valueOf func(*term.Term) *term.Term) bool {
 	known, found := s.conditions.Get(condition)
 	if !found {
-		known = &settled{registers: registersIn(condition)}
+		known = &settled{registers: ir.RegistersIn(condition)}
 		s.conditions.Set(condition, known)
 	}
 	if known.isAt(registers) {
@@ -44,14 +47,4 @@ func (k *settled) isAt(registers []*term.Term) bool {
 		}
 	}
 	return k.values != nil
-}
-
-func registersIn(t *term.Term) (registers []int) {
-	term.Walk(func(inner *term.Term) bool {
-		if inner.Op == term.OpReg {
-			registers = append(registers, int(inner.Value))
-		}
-		return inner.Contains(term.OpReg)
-	}, t)
-	return registers
 }

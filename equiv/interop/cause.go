@@ -190,7 +190,7 @@ func (t *trace) wrongTurn(g *chain.Group) int {
 func (s *search) nodesBefore(g *chain.Group) []bool {
 	flags := map[ir.Reg]bool{}
 	for _, l := range g.Links {
-		for _, reg := range registersIn(l.Read.Present) {
+		for _, reg := range ir.RegistersIn(l.Read.Present) {
 			flags[reg] = true
 		}
 	}
@@ -207,16 +207,6 @@ func (s *search) nodesBefore(g *chain.Group) []bool {
 		}
 	}
 	return before
-}
-
-func registersIn(terms ...*term.Term) (registers []ir.Reg) {
-	term.Walk(func(x *term.Term) bool {
-		if x.Op == term.OpReg {
-			registers = append(registers, ir.Reg(x.Value))
-		}
-		return true
-	}, terms...)
-	return registers
 }
 
 // explainBranch finds the senders' steps that wrote or tested what a branch of the receiver looked at.
@@ -254,7 +244,7 @@ func (t *trace) explainValues(g *chain.Group, from *origins) chain.Place {
 	end := len(t.Steps)
 	lastStore := func(of func(chain.Link) *chain.Field) (time int) {
 		for _, l := range g.Links {
-			for _, reg := range registersIn(of(l).Bits...) {
+			for _, reg := range ir.RegistersIn(of(l).Bits...) {
 				time = max(time, t.latest(reg, end).time)
 			}
 		}

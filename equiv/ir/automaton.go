@@ -17,6 +17,17 @@ type Reg int
 // NoCursor is the Cursor of an automaton that has no notion of input consumed.
 const NoCursor Reg = -1
 
+// RegistersIn lists the registers that roots read. One that is read in several slices comes once for each.
+func RegistersIn(roots ...*term.Term) (registers []Reg) {
+	term.Walk(func(t *term.Term) bool {
+		if t.Op == term.OpReg {
+			registers = append(registers, Reg(t.Value))
+		}
+		return t.Contains(term.OpReg)
+	}, roots...)
+	return registers
+}
+
 // NodeID is an index into Automaton.Nodes.
 type NodeID int
 

@@ -82,15 +82,11 @@ func (w wish) conditions(b *term.Builder, stack []stacks.Entry, unknowns []*term
 }
 
 // unknownsIn lists the symbols of a condition that are no part of the stack.
-func unknownsIn(condition *term.Term, stack []stacks.Entry) (unknowns []*term.Term) {
-	term.Walk(func(t *term.Term) bool {
+func unknownsIn(condition *term.Term, stack []stacks.Entry) []*term.Term {
+	return slices.DeleteFunc(term.SymbolsIn(condition), func(t *term.Term) bool {
 		inEntry := func(e stacks.Entry) bool { return t == e.Label || t == e.Class || t == e.TTL }
-		if t.IsSymbol() && !slices.ContainsFunc(stack, inEntry) {
-			unknowns = append(unknowns, t)
-		}
-		return true
-	}, condition)
-	return unknowns
+		return slices.ContainsFunc(stack, inEntry)
+	})
 }
 
 func evaluate(frame []*term.Term, model smt.Model) (packet []byte) {

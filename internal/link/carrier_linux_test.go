@@ -42,7 +42,7 @@ func TestDriverThatRestartsWhenASocketBinds(t *testing.T) {
 			}
 		})
 	}
-	l := must(Between(t.Context(), s.Parser, from, to, Options{Method: AFXDP}))(t)
+	l := testenv.Must(Between(t.Context(), s.Parser, from, to, Options{Method: AFXDP}))(t)
 	closeLater(t, l.Close)
 	checkDelivery(t, s.trial(t, l, traffic.Generate(), 64, 1000, moment), true)
 	if binds != 2 {

@@ -23,16 +23,6 @@ import (
 
 const moment = 100 * time.Millisecond
 
-func must[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
-
 func closeLater(t testing.TB, close func() error) {
 	t.Cleanup(func() {
 		if err := close(); err != nil {
@@ -50,26 +40,26 @@ type subject struct {
 func prove(t testing.TB, path string, export ...string) subject {
 	t.Helper()
 	testenv.NeedKernel(t)
-	spec := must(check.Load(path, claim.LoadOptions{}))(t)
-	prepared := must(deploy.Prepare(t.Context(), spec, deploy.PrepareOptions{NextSlot: true, Export: export}))(t)
-	return subject{spec, must(NewParser(prepared.Proof))(t)}
+	spec := testenv.Must(check.Load(path, claim.LoadOptions{}))(t)
+	prepared := testenv.Must(deploy.Prepare(t.Context(), spec, deploy.PrepareOptions{NextSlot: true, Export: export}))(t)
+	return subject{spec, testenv.Must(NewParser(prepared.Proof))(t)}
 }
 
 func (s subject) load(t testing.TB, l *Link, source traffic.Frames, size traffic.Size) *Load {
 	t.Helper()
-	return must(l.Load(source, size, must(s.spec.Interpreter(false))(t)))(t)
+	return testenv.Must(l.Load(source, size, testenv.Must(s.spec.Interpreter(false))(t)))(t)
 }
 
 func (s subject) trial(t testing.TB, l *Link, source traffic.Frames, size traffic.Size, rate uint64, duration time.Duration) *Trial {
 	t.Helper()
 	load := s.load(t, l, source, size)
 	defer load.Close()
-	return must(load.Run(t.Context(), rate, duration))(t)
+	return testenv.Must(load.Run(t.Context(), rate, duration))(t)
 }
 
 // variedTraffic has some frames cut short, so that there are several reasons to reject.
 func variedTraffic(t testing.TB, path string) traffic.Frames {
-	frames := must(capture.ReadFrames(path))(t)
+	frames := testenv.Must(capture.ReadFrames(path))(t)
 	for i := 0; i < len(frames); i += 3 {
 		frames[i] = frames[i][:min(len(frames[i]), 60)]
 	}
@@ -96,7 +86,7 @@ func TestEachSocketDeliversWhatTheInterpreterExpects(t *testing.T) {
 	s := prove(t, testenv.BaselineSpec(t, "flowkey"), "key")
 	for _, method := range []Method{AFXDP, Sendmmsg} {
 		t.Run(string(method), func(t *testing.T) {
-			l := must(Private(t.Context(), s.Parser, Options{Method: method}))(t)
+			l := testenv.Must(Private(t.Context(), s.Parser, Options{Method: method}))(t)
 			closeLater(t, l.Close)
 			source := variedTraffic(t, flowkeyTraffic(t))
 			// So few frames fit in the receiver's queue, however late it runs.
@@ -112,14 +102,16 @@ func TestEachSocketDeliversWhatTheInterpreterExpects(t *testing.T) {
 
 func TestZeroLossSearchOnVeth(t *testing.T) {
 	s := prove(t, testenv.BaselineSpec(t, "flowkey"), "key")
-	l := must(Private(t.Context(), s.Parser, Options{}))(t)
+	l := testenv.Must(Private(t.Context(), s.Parser, Options{}))(t)
 	closeLater(t, l.Close)
 	if passed := len(l.PassedOver); Methods()[passed] != l.Method || l.Medium != Veth || l.SpeedMbps != 0 {
 		t.Errorf("got %+v", l.Setup)
 	}
 	for _, size := range traffic.StandardSizes() {
 		load := s.load(t, l, traffic.Generate(), size)
-		search := must(ZeroLoss(0, func(rate uint64) (*Trial, error) { return load.Run(t.Context(), rate, 2*moment) }))(t)
+		search := testenv.Must(ZeroLoss(0, func(rate uint64) (*Trial, error) {
+			return load.Run(t.Context(), rate, 2*moment)
+		}))(t)
 		load.Close()
 		if search.Best == nil {
 			t.Fatalf("size %v: every rate lost frames", size)
@@ -130,17 +122,17 @@ func TestZeroLossSearchOnVeth(t *testing.T) {
 
 func TestWrongVerdictsAreNoticed(t *testing.T) {
 	s := prove(t, testenv.BaselineSpec(t, "filter"), "none")
-	l := must(Private(t.Context(), s.Parser, Options{}))(t)
+	l := testenv.Must(Private(t.Context(), s.Parser, Options{}))(t)
 	closeLater(t, l.Close)
 	// This reference rejects UDP, which the parser accepts.
-	s.spec = must(check.Load(testenv.BaselineSpec(t, "tcpopts"), claim.LoadOptions{}))(t)
+	s.spec = testenv.Must(check.Load(testenv.BaselineSpec(t, "tcpopts"), claim.LoadOptions{}))(t)
 	if trial := s.trial(t, l, traffic.Generate(), 64, 1000, 2*moment); trial.Verdicts != Differ {
 		t.Errorf("got %+v", trial)
 	}
 }
 
 func newPair(t testing.TB) (pair *veth.Pair, from, to Port) {
-	pair = must(veth.New())(t)
+	pair = testenv.Must(veth.New())(t)
 	closeLater(t, pair.Close)
 	return pair, Port{pair.Sender.Device, pair.Sender.Do}, Port{pair.Receiver.Device, pair.Receiver.Do}
 }
@@ -149,7 +141,7 @@ func newPair(t testing.TB) (pair *veth.Pair, from, to Port) {
 func TestSenderAndReceiverApart(t *testing.T) {
 	s, other := prove(t, testenv.BaselineSpec(t, "flowkey"), "key"), prove(t, testenv.BaselineSpec(t, "filter"), "none")
 	pair, from, to := newPair(t)
-	counter := must(Attach(s.Parser, to))(t)
+	counter := testenv.Must(Attach(s.Parser, to))(t)
 	closeLater(t, counter.Close)
 	address := netip.AddrPortFrom(pair.Receiver.IP, 2544).String()
 	var listener net.Listener
@@ -173,7 +165,7 @@ func TestSenderAndReceiverApart(t *testing.T) {
 	if _, err := Open(t.Context(), other.Parser, from, remote, Options{}); err == nil || !strings.Contains(err.Error(), "another parser") {
 		t.Errorf("with another parser: got %v", err)
 	}
-	l := must(Open(t.Context(), s.Parser, from, remote, Options{}))(t)
+	l := testenv.Must(Open(t.Context(), s.Parser, from, remote, Options{}))(t)
 	if !l.Remote || l.route.To.IPv4 != pair.Receiver.IP.As4() || l.route.To.MAC != [6]byte(pair.Receiver.MAC) {
 		t.Errorf("got %+v to %+v", l.Setup, l.route.To)
 	}
@@ -204,7 +196,7 @@ func TestPortsAreLeftAsTheyWere(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	l := must(Between(t.Context(), s.Parser, from, to, Options{}))(t)
+	l := testenv.Must(Between(t.Context(), s.Parser, from, to, Options{}))(t)
 	if _, err := Attach(s.Parser, to); err == nil || !strings.Contains(err.Error(), "already has") {
 		t.Errorf("a second parser: got %v", err)
 	}
@@ -219,7 +211,7 @@ func TestPortsAreLeftAsTheyWere(t *testing.T) {
 		t.Error(err)
 	}
 	for _, port := range []Port{from, to, elsewhere} {
-		if must(port.describe())(t).hasProgram {
+		if testenv.Must(port.describe())(t).hasProgram {
 			t.Errorf("%s still has a program", port.Device)
 		}
 	}
@@ -229,15 +221,15 @@ func TestLossAtTheReceiverIsCounted(t *testing.T) {
 	s := prove(t, testenv.BaselineSpec(t, "filter"), "none")
 	for _, method := range []Method{AFXDP, Sendmmsg} {
 		_, from, to := newPair(t)
-		l := must(Between(t.Context(), s.Parser, from, to, Options{Method: method}))(t)
+		l := testenv.Must(Between(t.Context(), s.Parser, from, to, Options{Method: method}))(t)
 		closeLater(t, l.Close)
 		load := s.load(t, l, traffic.Generate(), traffic.IMIX)
 		// The receiver now refuses the longest twelfth of the frames.
-		err := to.do(func() error { return netlink.LinkSetMTU(must(netlink.LinkByName(to.Device))(t), 1280) })
+		err := to.do(func() error { return netlink.LinkSetMTU(testenv.Must(netlink.LinkByName(to.Device))(t), 1280) })
 		if err != nil {
 			t.Fatal(err)
 		}
-		trial := must(load.Run(t.Context(), 5000, 2*moment))(t)
+		trial := testenv.Must(load.Run(t.Context(), 5000, 2*moment))(t)
 		load.Close()
 		checkDelivery(t, trial, false)
 		if trial.Lost.Receiver == 0 || trial.Lost.Receiver != trial.Lost.Total() || trial.Limit() != LimitReceiver {
@@ -247,8 +239,8 @@ func TestLossAtTheReceiverIsCounted(t *testing.T) {
 }
 
 func TestOnlyAProvenObserverGoesOnALink(t *testing.T) {
-	spec := must(check.Load(testenv.BaselineSpec(t, "filter"), claim.LoadOptions{}))(t)
-	plain := must(build.Object(t.Context(), spec, build.Options{Export: []string{"none"}}))(t)
+	spec := testenv.Must(check.Load(testenv.BaselineSpec(t, "filter"), claim.LoadOptions{}))(t)
+	plain := testenv.Must(build.Object(t.Context(), spec, build.Options{Export: []string{"none"}}))(t)
 	if _, err := NewParser(nil); err == nil {
 		t.Error("no proof was accepted")
 	}

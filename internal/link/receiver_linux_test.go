@@ -22,7 +22,7 @@ func TestReceiverTellsSwitchesWhereItIs(t *testing.T) {
 		t.Fatal(err)
 	}
 	closeLater(t, func() error { return unix.Close(socket) })
-	closeLater(t, must(Attach(s.Parser, to))(t).Close)
+	closeLater(t, testenv.Must(Attach(s.Parser, to))(t).Close)
 	if err := unix.SetsockoptTimeval(socket, unix.SOL_SOCKET, unix.SO_RCVTIMEO, &unix.Timeval{Sec: 10}); err != nil {
 		t.Fatal(err)
 	}

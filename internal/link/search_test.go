@@ -3,6 +3,8 @@ package link
 import (
 	"cmp"
 	"testing"
+
+	"github.com/parsegate/parsegate/internal/testenv"
 )
 
 // model is a link whose sender offers, whose port sends and whose receiver takes at most so many
@@ -34,12 +36,12 @@ func TestSearchFindsTheNarrowestPlace(t *testing.T) {
 		{0, model{3e6, plenty, 2.9e6}, 2.9e6, LimitReceiver},
 		{line, model{plenty, plenty, 20_000}, 20_000, LimitReceiver},
 	} {
-		got := must(ZeroLoss(test.ceiling, test.run))(t)
+		got := testenv.Must(ZeroLoss(test.ceiling, test.run))(t)
 		if got.Best == nil || got.Best.Sent > test.want || float64(got.Best.Sent) < (1-resolution)*float64(test.want) || got.Limit != test.limit {
 			t.Errorf("%+v: got %+v after %d trials, limit %s", test, got.Best, len(got.Trials), got.Limit)
 		}
 	}
-	if got := must(ZeroLoss(line, model{plenty, plenty, 0}.run))(t); got.Best != nil {
+	if got := testenv.Must(ZeroLoss(line, model{plenty, plenty, 0}.run))(t); got.Best != nil {
 		t.Errorf("a dead link: got %+v", got.Best)
 	}
 }

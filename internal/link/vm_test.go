@@ -28,39 +28,42 @@ func TestVMHarness(t *testing.T) {
 		t.Run("veth", func(t *testing.T) { liveFramesOnVeth(t, s, source) })
 
 		for name, address := range map[string]string{"eth0": "192.0.2.1/24", "eth1": "192.0.2.2/24"} {
-			device := must(netlink.LinkByName(name))(t)
-			if err := errors.Join(netlink.AddrAdd(device, must(netlink.ParseAddr(address))(t)), netlink.LinkSetUp(device)); err != nil {
+			device := testenv.Must(netlink.LinkByName(name))(t)
+			parsed := testenv.Must(netlink.ParseAddr(address))(t)
+			if err := errors.Join(netlink.AddrAdd(device, parsed), netlink.LinkSetUp(device)); err != nil {
 				t.Fatal(err)
 			}
 		}
 		for _, method := range Methods() {
 			t.Run("virtio/"+string(method), func(t *testing.T) {
-				l := must(Between(t.Context(), s.Parser, Port{Device: "eth0"}, Port{Device: "eth1"}, Options{Method: method}))(t)
+				from, to := Port{Device: "eth0"}, Port{Device: "eth1"}
+				l := testenv.Must(Between(t.Context(), s.Parser, from, to, Options{Method: method}))(t)
 				closeLater(t, l.Close)
 				if l.Medium != NIC {
 					t.Errorf("got %+v", l.Setup)
 				}
 				load := s.load(t, l, traffic.Generate(), 128)
 				defer load.Close()
-				checkDelivery(t, must(load.Run(t.Context(), 500, 3*moment))(t), true)
-				checkDelivery(t, must(load.Run(t.Context(), 0, 2*moment))(t), false)
+				checkDelivery(t, testenv.Must(load.Run(t.Context(), 500, 3*moment))(t), true)
+				checkDelivery(t, testenv.Must(load.Run(t.Context(), 0, 2*moment))(t), false)
 			})
 		}
 	})
 }
 
 func testRuns(t *testing.T, s subject, source traffic.Frames) {
-	file := must(object.Read("flowkey.o", testenv.ReadFile(t, "/flowkey.o")))(t)
-	if got := must(bench.Replay(t.Context(), s.spec.Program(), file, "/varied.pcap", bench.ReplayOptions{}))(t); got.Packets != len(source) || got.Mismatches > 0 {
+	file := testenv.Must(object.Read("flowkey.o", testenv.ReadFile(t, "/flowkey.o")))(t)
+	got := testenv.Must(bench.Replay(t.Context(), s.spec.Program(), file, "/varied.pcap", bench.ReplayOptions{}))(t)
+	if got.Packets != len(source) || got.Mismatches > 0 {
 		t.Errorf("replay: got %+v", got)
 	}
-	if got := must(bench.CountInstructions(file.Data, "", source))(t); got < 20 {
+	if got := testenv.Must(bench.CountInstructions(file.Data, "", source))(t); got < 20 {
 		t.Errorf("counted %v instructions a packet", got)
 	}
 }
 
 func liveFramesOnVeth(t *testing.T, s subject, source traffic.Frames) {
-	l := must(Private(t.Context(), s.Parser, Options{}))(t)
+	l := testenv.Must(Private(t.Context(), s.Parser, Options{}))(t)
 	closeLater(t, l.Close)
 	if l.Method != LiveFrames {
 		t.Fatalf("got %+v", l.Setup)
@@ -68,9 +71,11 @@ func liveFramesOnVeth(t *testing.T, s subject, source traffic.Frames) {
 	// Mixed lengths show whether a reused buffer keeps anything of its last frame.
 	load := s.load(t, l, source, traffic.AsTheyAre)
 	defer load.Close()
-	checkDelivery(t, must(load.Run(t.Context(), 500, 4*moment))(t), true)
+	checkDelivery(t, testenv.Must(load.Run(t.Context(), 500, 4*moment))(t), true)
 
-	search := must(ZeroLoss(0, func(rate uint64) (*Trial, error) { return load.Run(t.Context(), rate, 3*moment) }))(t)
+	search := testenv.Must(ZeroLoss(0, func(rate uint64) (*Trial, error) {
+		return load.Run(t.Context(), rate, 3*moment)
+	}))(t)
 	for _, trial := range search.Trials {
 		checkDelivery(t, trial, trial.Lost.Total() == 0)
 	}

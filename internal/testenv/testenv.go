@@ -21,6 +21,17 @@ func Missing(t testing.TB, format string, args ...any) {
 	t.Skip(message)
 }
 
+// Must gives the value of a call, or ends the test with its error: Must(os.Open(path))(t).
+func Must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+}
+
 // moduleRoot is found once, so tests may change directory afterwards.
 var moduleRoot, moduleRootErr = findModuleRoot()
 

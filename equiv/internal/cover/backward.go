@@ -151,11 +151,11 @@ func (f *finder) stepBack(step ir.Step, later *trail, w walk) *trail {
 	needed, guard := later.condition, localise(n.edges[step.Edge].taken)
 	if w.forgetful && n.assigns[f.automaton.Cursor] != nil {
 		cursor := b.Reg(int(f.automaton.Cursor), term.MaxWidth)
-		needed = keepConjuncts(b, needed, func(t *term.Term) bool { return !slices.Contains(symbolsOf(t), cursor) })
+		needed = keepConjuncts(b, needed, func(t *term.Term) bool { return !slices.Contains(term.SymbolsIn(t), cursor) })
 	}
 	needed = f.rewriter.Rewrite(needed)
 	if w.forgetful && later.depth > 0 {
-		symbols := symbolsOf(needed)
+		symbols := term.SymbolsIn(needed)
 		isNeeded := func(symbol *term.Term) bool { return slices.Contains(symbols, symbol) }
 		guard = keepConjuncts(b, guard, func(t *term.Term) bool {
 			return t.IsConst() || slices.ContainsFunc(f.words.Symbols(t), isNeeded)

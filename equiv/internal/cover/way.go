@@ -58,23 +58,13 @@ func (f *finder) evaluate(w *way, t *term.Term) uint64 {
 	return f.eval.Value(t)
 }
 
-func symbolsOf(t *term.Term) (symbols []*term.Term) {
-	term.Walk(func(t *term.Term) bool {
-		if t.IsSymbol() {
-			symbols = append(symbols, t)
-		}
-		return true
-	}, t)
-	return symbols
-}
-
 // pin narrows w to the packets in which t has the value that it has in w's own.
 func (f *finder) pin(w *way, t *term.Term) *term.Term {
 	if t.IsConst() {
 		return t
 	}
 	value := f.terms.Const(f.evaluate(w, t), t.Width)
-	w.facts = &fact{condition: f.terms.Eq(t, value), symbols: symbolsOf(t), earlier: w.facts}
+	w.facts = &fact{condition: f.terms.Eq(t, value), symbols: term.SymbolsIn(t), earlier: w.facts}
 	return value
 }
 
@@ -163,7 +153,7 @@ func (f *finder) assume(w *way, condition *term.Term) bool {
 	if w.least > w.most || added.condition.IsZero() {
 		return false
 	}
-	added.symbols = symbolsOf(added.condition)
+	added.symbols = term.SymbolsIn(added.condition)
 	// If an earlier fact has chosen a length, new bounds on it need that fact solved again.
 	_, tied := w.value(b.LengthSymbol())
 	if tied && (w.least != oldLeast || w.most != oldMost) {

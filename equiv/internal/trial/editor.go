@@ -212,7 +212,7 @@ func (e *editor) wantMultiple(operand *term.Term, at int, now, factor, delta uin
 		return false
 	}
 	mask := term.Mask(width - zeros)
-	value := (now + delta>>zeros*inverse(factor>>zeros)) & mask
+	value := (now + delta>>zeros*term.Inverse(factor>>zeros)) & mask
 	return value <= term.Mask(operand.Width) && e.want(operand, at, value, mask)
 }
 
@@ -239,15 +239,6 @@ func (e *editor) wantDigits(sum *term.Term, at int, args []uint64, delta uint64)
 		delta -= (value - args[i]) * sum.Coefs[i]
 	}
 	return true
-}
-
-// inverse undoes the multiplication by an odd number. Each step of Newton's doubles the bits that are right.
-func inverse(odd uint64) uint64 {
-	x := odd
-	for range 5 {
-		x *= 2 - odd*x
-	}
-	return x
 }
 
 func (e *editor) wantArm(t *term.Term, at int, condition, target, mask uint64) bool {

@@ -109,3 +109,14 @@ func Walk(visit func(*Term) bool, roots ...*Term) {
 		walk(root)
 	}
 }
+
+// SymbolsIn lists the distinct symbols in roots, parents first.
+func SymbolsIn(roots ...*Term) (symbols []*Term) {
+	Walk(func(t *Term) bool {
+		if t.IsSymbol() {
+			symbols = append(symbols, t)
+		}
+		return true
+	}, roots...)
+	return symbols
+}

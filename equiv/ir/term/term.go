@@ -129,6 +129,16 @@ func Signed(value uint64, width int) int64 {
 	return int64(value<<(MaxWidth-width)) >> (MaxWidth - width)
 }
 
+// Inverse gives the number whose product with an odd one is 1. Each step of Newton's method doubles
+// the bits that are right, and three are at the start.
+func Inverse(odd uint64) uint64 {
+	x := odd
+	for range 5 {
+		x *= 2 - odd*x
+	}
+	return x
+}
+
 // bound computes Max, and for a sum whether it can never wrap.
 func (t *Term) bound() (limit uint64, exact bool) {
 	switch t.Op {

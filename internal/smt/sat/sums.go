@@ -88,16 +88,6 @@ func (f *weights) anchor() (first int) {
 	return first
 }
 
-// inverse gives the number whose product with an odd one is 1. Each step of Newton's method doubles
-// the bits that are right, and three are at the start.
-func inverse(odd uint64) uint64 {
-	x := odd
-	for range 5 {
-		x *= 2 - odd*x
-	}
-	return x
-}
-
 // identity says that two sums agree in their low width bits: the addends of an adder and its outputs.
 type identity struct {
 	from, to *weights
@@ -110,7 +100,7 @@ type identity struct {
 // times to in its place. It gives zero if there is no such m.
 func (id *identity) multipleIn(f *weights, width int) uint64 {
 	mask := term.Mask(width)
-	m := f.of[id.anchor] * inverse(id.from.of[id.anchor]) & mask
+	m := f.of[id.anchor] * term.Inverse(id.from.of[id.anchor]) & mask
 	// The sides differ by a multiple of 2^id.width, which m must move out of reach.
 	if m == 0 || id.width+bits.TrailingZeros64(m) < width {
 		return 0

@@ -38,7 +38,7 @@ func Check(t testing.TB, solver smt.Solver, conditions ...*term.Term) (smt.Answe
 		}
 	}
 	seen := map[string]uint64{}
-	for _, symbol := range symbols(conditions...) {
+	for _, symbol := range term.SymbolsIn(conditions...) {
 		if len(symbol.Args) == 0 {
 			continue
 		}
@@ -60,16 +60,6 @@ func Query(g *termtest.Generator) []*term.Term {
 	return []*term.Term{g.Term(1, 4), g.Term(1, 3), g.Term(1, 3)}
 }
 
-func symbols(roots ...*term.Term) (found []*term.Term) {
-	term.Walk(func(t *term.Term) bool {
-		if t.IsSymbol() {
-			found = append(found, t)
-		}
-		return true
-	}, roots...)
-	return found
-}
-
 func equal(b *term.Builder, t *term.Term, value uint64) *term.Term {
 	return b.Verbatim(&term.Term{Op: term.OpEq, Width: 1}, t, b.Const(value, t.Width))
 }
@@ -87,7 +77,7 @@ func operations(t *testing.T, count int, newSolver func(*term.Builder) smt.Solve
 		g = &termtest.Generator{Terms: b, Rand: g.Rand, MaxWidth: g.MaxWidth, Reads: true}
 		subject, world := g.Term(g.Width(), 2), g.World()
 		var fixed []*term.Term
-		for _, symbol := range symbols(subject) {
+		for _, symbol := range term.SymbolsIn(subject) {
 			fixed = append(fixed, equal(b, symbol, world.Value(symbol)))
 		}
 		right := equal(b, subject, world.Value(subject))
@@ -113,7 +103,7 @@ func enumeration(t *testing.T, count int, newSolver func(*term.Builder) smt.Solv
 		if answer == smt.Sat {
 			continue
 		}
-		unknowns, bits := symbols(first, second), 0
+		unknowns, bits := term.SymbolsIn(first, second), 0
 		for _, symbol := range unknowns {
 			bits += symbol.Width
 		}
