@@ -21,8 +21,6 @@ import (
 
 // Options say what a Machine's terms mean. The zero value leaves the packet and all unknowns open.
 type Options struct {
-	// Foreign says that the automaton's terms are another Builder's than the values are.
-	Foreign bool
 	// Outside, if set, replaces each symbol that is not a register. A havoc has its visit already.
 	Outside func(symbol *term.Term) *term.Term
 	// Proceed, if set, is asked now and then along a long list of edges. If it gives false, the
@@ -44,11 +42,7 @@ type Machine struct {
 // New returns a Machine whose values b builds. It has no registers yet.
 func New(b *term.Builder, options Options) *Machine {
 	m := &Machine{terms: b, options: options}
-	if options.Foreign {
-		m.values = b.Import(m.valueOfSymbol)
-	} else {
-		m.values = &term.Rewriter{Terms: b, Symbol: m.valueOfSymbol}
-	}
+	m.values = &term.Rewriter{Terms: b, Symbol: m.valueOfSymbol}
 	return m
 }
 

@@ -31,11 +31,11 @@ func TestAssignmentsAreParallelAndCanBeUndone(t *testing.T) {
 }
 
 func TestTheFirstGuardThatHoldsIsTaken(t *testing.T) {
-	own, b := term.NewBuilder(), term.NewBuilder()
-	below := func(limit uint64) ir.Edge { return ir.Edge{Guard: own.Ult(own.Reg(0, 8), own.Const(limit, 8))} }
-	edges := []ir.Edge{below(3), below(2), below(4), below(16), {Guard: own.Bool(true)}}
+	b := term.NewBuilder()
+	below := func(limit uint64) ir.Edge { return ir.Edge{Guard: b.Ult(b.Reg(0, 8), b.Const(limit, 8))} }
+	edges := []ir.Edge{below(3), below(2), below(4), below(16), {Guard: b.Bool(true)}}
 	x := b.Input("x", 4)
-	m := symbolic.New(b, symbolic.Options{Foreign: true})
+	m := symbolic.New(b, symbolic.Options{})
 	m.Registers = []*term.Term{b.ZeroExtend(x, 8)}
 	m.Enter(0)
 	branches := m.Branches(words.New(b, sat.New(b)).NoFacts(), edges, (*words.Facts).Impossible)
