@@ -289,3 +289,15 @@ func (e *editor) compare(t *term.Term, at int, outcome, slack uint64) bool {
 		})
 	})
 }
+
+// takeEdge makes the node of a step take an edge: its guard holds, and none before it.
+func (e *editor) takeEdge(index, which int) bool {
+	edges := e.claim.Nodes[e.steps[index].side][e.steps[index].Node].Edges
+	for _, earlier := range edges[:which] {
+		// The wanted guard may well make this one false by itself.
+		if !e.force(earlier.Guard, index, 0) && edges[which].Guard.IsConst() {
+			return false
+		}
+	}
+	return e.force(edges[which].Guard, index, 1)
+}
