@@ -36,7 +36,8 @@ Shell and Python in the script are never run.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.parser, "parser", "", "also play with the spec or object in `FILE` attached")
-	flags.StringVar(&f.reference, "reference", "", "prove an object's verdicts against the spec `FILE` before attaching it")
+	flags.StringVar(&f.reference, "reference", "",
+		"prove an object's verdicts against the spec `FILE` before attaching it")
 	flags.DurationVar(&f.options.Tolerance, "tolerance", 0,
 		fmt.Sprintf("let events be off by `TIME` (default: the script's, or %v)", script.DefaultTolerance))
 	flags.IntVar(&f.options.Attempts, "attempts", 5, "try a failing play `N` times")

@@ -44,11 +44,11 @@ func sshSockets() (found []SSHConnection, err error) {
 	if err != nil {
 		return nil, err
 	}
-	sockets, err := thread.NetTCP()
+	sockets, err := thread.NetTCP() //nolint:staticcheck // Netlink needs CONFIG_INET_DIAG, which is optional.
 	if err != nil {
 		return nil, err
 	}
-	overIPv6, err := thread.NetTCP6()
+	overIPv6, err := thread.NetTCP6() //nolint:staticcheck // As for IPv4.
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}

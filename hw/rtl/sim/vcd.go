@@ -73,7 +73,8 @@ type dump struct {
 }
 
 func (d *dump) declare(kind, name string, width int) {
-	fmt.Fprintf(d, "$var %s %d s%d %s $end\n", kind, width, len(d.shown), strings.ReplaceAll(name, " ", "_"))
+	name = strings.ReplaceAll(name, " ", "_")
+	fmt.Fprintf(&d.Buffer, "$var %s %d s%d %s $end\n", kind, width, len(d.shown), name)
 	d.shown = append(d.shown, "")
 }
 
@@ -83,7 +84,7 @@ func (d *dump) show(value *big.Int) {
 		text = value.Text(2)
 	}
 	if d.shown[d.next] != text {
-		fmt.Fprintf(d, "b%s s%d\n", text, d.next)
+		fmt.Fprintf(&d.Buffer, "b%s s%d\n", text, d.next)
 	}
 	d.shown[d.next] = text
 	d.next++
@@ -120,7 +121,7 @@ func Waveform(design *rtl.Design, circuit *rtl.Circuit, script Script) []byte {
 			result, _ = model.Step(clock)
 		}
 		// Each clock begins with a rising edge, which takes in the inputs of the one before.
-		fmt.Fprintf(d, "#%d\n", 2*i*halfPeriod)
+		fmt.Fprintf(&d.Buffer, "#%d\n", 2*i*halfPeriod)
 		d.next = 0
 		d.show(bit(true))
 		for _, port := range inputs(p) {
@@ -130,7 +131,7 @@ func Waveform(design *rtl.Design, circuit *rtl.Circuit, script Script) []byte {
 		for _, value := range held {
 			d.show(value)
 		}
-		fmt.Fprintf(d, "#%d\n", (2*i+1)*halfPeriod)
+		fmt.Fprintf(&d.Buffer, "#%d\n", (2*i+1)*halfPeriod)
 		d.next = 0
 		d.show(bit(false))
 	}
