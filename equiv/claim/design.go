@@ -222,10 +222,6 @@ func (d *draft) describeDesign(design *rtl.Design, options rtl.Options) {
 	if given := slices.Concat(options.Parameters, options.Ports, options.Ties); len(given) > 0 {
 		d.notef("%s is read with %s", design.Name(), strings.Join(given, " "))
 	}
-	if arrays := design.SplitArrays(); len(arrays) > 0 {
-		d.notef("an index beyond one of these arrays loses its high bits, as in Yosys but not in a simulator: %s",
-			strings.Join(arrays, ", "))
-	}
 	var others []string
 	for _, port := range ports.Outputs {
 		others = append(others, port.Name)

@@ -3,6 +3,7 @@ package rtl_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -232,16 +233,28 @@ var wrapping = []string{
 	"first <= s_axis_tlast", "beat <= s_axis_tlast ? 0 : beat + 1", "{first, done} <= 2'b10", "{beat, done} <= 0",
 }
 
-func TestSplitArraysAreNamed(t *testing.T) {
+func TestIndexOfASplitArrayMustFit(t *testing.T) {
 	needTools(t)
-	text := edited(t, typeDesign, unless(`wire read [0:1], fixed [0:1];
-		reg written [0:1];
-		assign {read[0], read[1], fixed[0], fixed[1]} = 0;
-		always @* begin written[0] = 0; written[1] = 0; written[kind] = read[kind]; end
-		wire bad = written[0] || fixed[1];`)...)
-	got := load(t, "link.v", text, rtl.Options{}).Input().Design().SplitArrays()
-	if strings.Join(got, " ") != "read written" {
-		t.Errorf("the split arrays are %q", got)
+	spec := load(t, "link.p4", typeSpec, rtl.Options{})
+	const write = "begin set[0] = 0; set[1] = 0; set[2] = 0; set[3] = 0; set[%s] = 1; end"
+	for index, fits := range map[string]bool{
+		"two": true, "done": true, "kind[5:4]": true,
+		"kind": false, "kind[2:0]": false, "{done, two}": false, "two + 1": false, "negative": false,
+	} {
+		for _, use := range []string{"wire bad = zeros[%s];", "wire bad = 0; always @* " + write} {
+			text := edited(t, typeDesign, unless(`wire zeros [0:3]; reg set [0:3];
+				wire [1:0] two = kind[1:0]; wire signed [1:0] negative = two;
+				assign {zeros[0], zeros[1], zeros[2], zeros[3]} = 0;
+				`+fmt.Sprintf(use, index))...)
+			design, err := check.LoadBytes("link.v", []byte(text), claim.LoadOptions{})
+			_, isLimit := errors.AsType[*diag.LimitError](err)
+			switch {
+			case fits && err == nil:
+				expect(t, compare(t, spec, design, claim.ClaimOptions{}), cert.Holds)
+			case fits || !isLimit || !strings.Contains(err.Error(), "may cut bits"):
+				t.Errorf("%s with %s: %v", use, index, err)
+			}
+		}
 	}
 }
 
@@ -267,6 +280,9 @@ func TestRefusals(t *testing.T) {
 			always @* begin bad = 1; (* parallel_case *) casez (kind[1:0]) 3: ; 0, 2'b1?: bad = 0; endcase end`),
 		"in a loop": {drive, "wire extra = done ^ (extra & first);" + usingExtra},
 		"inout":     {"input clk,", "inout pin, input clk,"},
+		"S_AXIS_TREADY is not": {
+			"output result_valid,", "output S_AXIS_TREADY, result_valid,", drive, drive + "assign S_AXIS_TREADY = done;",
+		},
 		"can stall": {"output result_valid,", "output s_axis_tready, result_valid,", drive, drive + "assign s_axis_tready = done;"},
 	} {
 		design, err := check.LoadBytes("link.v", []byte(edited(t, typeDesign, edits...)), claim.LoadOptions{})

@@ -61,8 +61,7 @@ type Design struct {
 	netlist *netlist
 	ports   Ports
 	// reader names the program that read the Verilog. It is empty for BTOR2.
-	reader      string
-	splitArrays []string
+	reader string
 }
 
 // Recognises reports whether a file's name is that of a design.
@@ -93,7 +92,6 @@ func Read(text Text, ports, ties []string) (*Design, error) {
 		return nil, err
 	}
 	d.text.Top, d.reader = elaborated.top, elaborated.reader
-	d.splitArrays = slices.Compact(slices.Sorted(slices.Values(elaborated.splitArrays)))
 	d.netlist, err = readBTOR(name, elaborated.btor)
 	if err != nil {
 		return nil, err
@@ -168,10 +166,6 @@ func (d *Design) IsVerilog() bool { return !isBTOR(d.Name()) }
 
 // Reader names the release of Yosys that read the Verilog.
 func (d *Design) Reader() string { return d.reader }
-
-// SplitArrays names the arrays with a variable index that Yosys has split into single signals. It cuts such an index
-// to the bits that the array needs, and leaves no trace of the others.
-func (d *Design) SplitArrays() []string { return slices.Clone(d.splitArrays) }
 
 // Text gives what was read, with the top module named.
 func (d *Design) Text() Text { return d.text.clone() }

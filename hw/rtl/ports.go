@@ -110,7 +110,12 @@ func bind(file string, n *netlist, ports, ties []string, needsClock bool) (Ports
 			portNames(slices.Concat(b.inputs, b.outputs)))
 	}
 	if b.renamed[ReadyPort] == "" {
-		p.Ready = b.remove(&b.outputs, strings.Replace(p.Valid.Name, "valid", "ready", 1))
+		// Left unbound, this output would hide that the design stalls.
+		ready := strings.Replace(strings.ToLower(p.Valid.Name), "valid", "ready", 1)
+		at := slices.IndexFunc(b.outputs, func(port Port) bool { return strings.ToLower(port.Name) == ready })
+		if at >= 0 {
+			p.Ready = b.remove(&b.outputs, b.outputs[at].Name)
+		}
 	}
 	if p.Ready.node == nil {
 		p.Ready = b.take(&b.outputs, ReadyPort, 1, false)
