@@ -55,6 +55,19 @@ func (l *lifter) unknown(name string, means meaning, width int, args ...*term.Te
 // context holds at the start.
 func (r *Result) IsSurrounding(name string) bool { return r.meanings[name].kind == surroundings }
 
+// IsSlot reports whether an unknown says if a tail call finds a program.
+func (r *Result) IsSlot(name string) bool {
+	means := r.meanings[name]
+	if means.kind != mapHas {
+		return false
+	}
+	spec := r.object.Maps[means.name]
+	if spec != nil && means.inner {
+		spec = spec.InnerMap
+	}
+	return spec != nil && spec.Type == ebpf.ProgramArray
+}
+
 // Unknown is the value that a witness gives an input, or an unknown function for Args.
 type Unknown struct {
 	Name  string

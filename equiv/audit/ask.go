@@ -34,11 +34,8 @@ type auditor struct {
 	// plain is the program as the questions about its verdict read it. Nobody changes it.
 	plain *claim.Reading
 
-	// sums are tried in order. The one that proved the last case comes first.
-	sums []holes.Sum
-
-	mutex  sync.Mutex
-	sweeps map[holes.Case]*sweep
+	// sweeps has a func() settled for each case with no kind.
+	sweeps *sync.Map
 }
 
 func newAuditor(ctx context.Context, input *claim.Input, program string, options Options) (*auditor, error) {
@@ -46,16 +43,9 @@ func newAuditor(ctx context.Context, input *claim.Input, program string, options
 	if err != nil {
 		return nil, err
 	}
-	a := &auditor{ctx: ctx, subject: subject, options: options, sweeps: map[holes.Case]*sweep{}}
-	a.sums = []holes.Sum{holes.Untouched, holes.Kept, holes.Fresh}
+	a := &auditor{ctx: ctx, subject: subject, options: options, sweeps: new(sync.Map)}
 	a.plain, err = subject.Read(holes.PriorityTag)
 	return a, err
-}
-
-// sweep is a case with no kind, which several questions may have.
-type sweep struct {
-	once sync.Once
-	settled
 }
 
 // settled is what came of a case. At most one field is set.
@@ -72,7 +62,7 @@ func (a *auditor) answer(kind holes.Kind) (*Answer, error) {
 	answer := &Answer{Kind: kind, Allowed: slices.Contains(a.options.Allow, kind)}
 	first := a.guessDepth(kind)
 	answer.Evidence = holes.Evidence{Depth: first, Proofs: map[holes.Case]*cert.Proof{}}
-	asked := map[holes.Case]bool{}
+	asked, method := map[holes.Case]bool{}, newMethod(a)
 	for {
 		cases := a.subject.Cases(kind, answer.Evidence.Depth)
 		next := slices.IndexFunc(cases, func(c holes.Case) bool { return !asked[c] })
@@ -87,7 +77,7 @@ func (a *auditor) answer(kind holes.Kind) (*Answer, error) {
 		c := cases[next]
 		isAlike := func(earlier holes.Case) bool { return earlier.Network == c.Network }
 		isLikely := len(a.plain.Automaton.Nodes) <= maxSmallProgram || slices.ContainsFunc(cases[:next], isAlike)
-		got := a.settleOnce(c, isLikely)
+		got := method.choose(c, isLikely, answer.Reason != "")
 		asked[c] = true
 		switch {
 		case got.err != nil:
@@ -111,37 +101,17 @@ func (a *auditor) answer(kind holes.Kind) (*Answer, error) {
 	return answer, nil
 }
 
-func (a *auditor) settleOnce(c holes.Case, isLikely bool) settled {
-	if c.Kind == holes.BrokenChecksum {
-		for i, sum := range a.sums {
-			if found, err := a.check(c, holes.Variation{Sum: sum}, true); err == nil && found.Proof != nil {
-				a.sums[0], a.sums[i] = sum, a.sums[0]
-				return settled{proof: found.Proof}
-			}
-		}
-	}
-	// Comparing calls is dear, and most verdicts do not depend on them.
-	makesCalls := slices.ContainsFunc(a.plain.Automaton.Effects, func(e ir.Effect) bool { return e.Kind == ir.Calls })
-	if makesCalls && isLikely && c.Kind != "" && !c.Kind.Sends() {
-		if found, err := a.check(c, holes.Variation{Apart: true}, true); err == nil && found.Proof != nil {
-			return settled{proof: found.Proof}
-		}
-	}
-	if c.Kind != "" {
-		return a.settle(c, holes.Variation{}, isLikely)
-	}
-	a.mutex.Lock()
-	if a.sweeps[c] == nil {
-		a.sweeps[c] = &sweep{}
-	}
-	s := a.sweeps[c]
-	a.mutex.Unlock()
-	s.once.Do(func() { s.settled = a.settle(c, holes.Variation{}, true) })
-	return s.settled
+// sweep settles a case with no kind, once for all questions.
+func (a *auditor) sweep(c holes.Case) settled {
+	once, _ := a.sweeps.LoadOrStore(c, sync.OnceValue(func() settled { return a.settle(c, holes.Variation{}, true) }))
+	return once.(func() settled)()
 }
 
 // check runs the checker. If a proof is likely, no concrete runs come first.
 func (a *auditor) check(c holes.Case, v holes.Variation, isLikely bool) (*equiv.Result, error) {
+	if a.ctx.Err() != nil {
+		return &equiv.Result{Reason: context.Cause(a.ctx).Error()}, nil
+	}
 	return equiv.Check(a.ctx, a.subject.Statement(c, v), equiv.Options{
 		Likely: isLikely, Rechecker: a.options.Solver, Progress: a.options.Progress, IsPossible: a.isPossible,
 	})
@@ -161,7 +131,7 @@ func (a *auditor) settle(c holes.Case, v holes.Variation, isLikely bool) settled
 		return settled{proof: found.Proof}
 	case len(found.Witnesses) == 0:
 		// A run that reaches something unmodelled ends the search, and other runs may still show a hole.
-		if isLikely && !v.Partial && a.ctx.Err() == nil {
+		if isLikely && a.ctx.Err() == nil {
 			return a.lookFurther(c, v, found.Reason)
 		}
 		return settled{doubt: found.Reason}
@@ -175,12 +145,14 @@ func (a *auditor) settle(c holes.Case, v holes.Variation, isLikely bool) settled
 		return settled{doubt: describeEnd(found.Claim, witness, ir.Fault)}
 	case breaks(holes.Question) && c.IsOpen():
 		return settled{isShallow: true}
-	case breaks(holes.Question):
-		return a.followUp(c, v, witness)
 	case breaks(holes.NoTailCall):
 		doubt := "the answer depends on the program that a tail call finds; audit that on its own, and count " +
 			"the call as getting through with " + option.Accept.With("pass,tx,redirect,tail-call")
 		return a.lookFurther(c, v, doubt)
+	case breaks(holes.Question) && !v.Partial && slices.ContainsFunc(witness.Unknowns, a.isEmptySlot):
+		return a.lookFurther(c, v, emptySlot)
+	case breaks(holes.Question):
+		return a.followUp(c, v, witness)
 	case !v.Apart && c.Kind != holes.StaleBytes:
 		v.Apart = true
 		if apart := a.settle(c, v, true); apart.doubt == "" {
@@ -188,6 +160,14 @@ func (a *auditor) settle(c holes.Case, v holes.Variation, isLikely bool) settled
 		}
 	}
 	return a.lookFurther(c, v, "the answer depends on calls of the kernel that differ between the two frames")
+}
+
+// emptySlot is no finding: whoever loads a program fills its slots, and what it does if one is empty is a last resort.
+const emptySlot = "the packets that were found need a tail call to find its slot empty, " +
+	"so the answer depends on the program that belongs there"
+
+func (a *auditor) isEmptySlot(u equiv.Unknown) bool {
+	return u.Value == 0 && a.plain.Code != nil && a.plain.Code.IsSlot(u.Name)
 }
 
 // lookFurther looks for a finding in a case that cannot be proven.

@@ -135,26 +135,52 @@ func auditProgram(
 	if err != nil {
 		return nil, err
 	}
-	kinds := holes.Kinds()
-	program := &Program{Name: name, Subject: a.subject, Notes: a.notes(), Answers: make([]*Answer, len(kinds))}
+	type reply struct {
+		index  int
+		answer *Answer
+		err    error
+	}
 	// The questions run side by side, so that a hard one does not use up the time of the others.
-	failures := make([]error, len(kinds))
-	var group sync.WaitGroup
+	kinds := holes.Kinds()
+	replies := make(chan reply, len(kinds))
 	for i, kind := range kinds {
-		group.Go(func() {
-			defer func() {
-				if cause := recover(); cause != nil {
-					failures[i] = watchdog.InternalError(cause)
-				}
-			}()
-			program.Answers[i], failures[i] = a.answer(kind)
-			if failures[i] == nil && program.Answers[i].Finding != nil && !program.Answers[i].Allowed {
+		go func() {
+			r := reply{index: i}
+			defer func() { replies <- r }()
+			defer recoverInto(&r.err)
+			r.answer, r.err = a.answer(kind)
+		}()
+	}
+	late := make(chan struct{})
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, func() { close(late) }) })()
+	answers, failures := make([]*Answer, len(kinds)), make([]error, len(kinds))
+	for range kinds {
+		select {
+		case r := <-replies:
+			answers[r.index], failures[r.index] = r.answer, r.err
+			if r.err == nil && r.answer.Finding != nil && !r.answer.Allowed {
 				found()
 			}
-		})
+		case <-late:
+		}
 	}
-	group.Wait()
-	return program, cmp.Or(failures...)
+	for i := range answers {
+		if answers[i] == nil && failures[i] == nil {
+			answers[i] = Unanswered(name, context.Cause(ctx), options).Answers[i]
+		}
+	}
+	return &Program{Name: name, Subject: a.subject, Notes: a.notes(), Answers: answers}, cmp.Or(failures...)
+}
+
+// grace is how long a question has to say how far it got. It may be in a step that cannot be stopped, such as the
+// kernel's verifier, and then ends on its own.
+const grace = 500 * time.Millisecond
+
+// recoverInto must be deferred. Nothing else would catch a goroutine's panic.
+func recoverInto(err *error) {
+	if cause := recover(); cause != nil {
+		*err = watchdog.InternalError(cause)
+	}
 }
 
 func (a *auditor) notes() []string {

@@ -94,6 +94,8 @@ func TestPlantedHolesAreFound(t *testing.T) {
 		{"places.c", "TAGS=1", holes.PriorityTag, 4},
 		{"places.c", "TAGS=3", holes.PriorityTag, 4},
 		{"places.c", "NO_DESTINATION", holes.IPv6Extension, 8},
+		{"tunnel.c", "DISPATCH BLOCK", holes.PriorityTag, 4},
+		{"tunnel.c", "RESUM", holes.BrokenChecksum, 0},
 	} {
 		t.Run(c.macros, func(t *testing.T) {
 			answer := ask(t, compile(t, c.source, c.macros, claim.LoadOptions{}), c.kind)
@@ -161,6 +163,10 @@ func TestWhatOnlyLooksLikeAHoleIsNone(t *testing.T) {
 		{"tunnel.c", "HAND_ON", holes.StaleBytes, "tail call"},
 		{"places.c", "COPY", holes.BrokenChecksum, "copies"},
 		{"places.c", "COPY", holes.IPv4Options, "copies"},
+		{"tunnel.c", "HAND_ON ALLOW_LIST", holes.IPv4Options, "tail call"},
+		{"tunnel.c", "DISPATCH", holes.PriorityTag, "tail call"},
+		{"tunnel.c", "DISPATCH BY_PORT", holes.LaterFragment, "tail call"},
+		{"tunnel.c", "PACE", holes.PriorityTag, ""},
 	} {
 		t.Run(c.macros, func(t *testing.T) {
 			answer := ask(t, compile(t, c.source, c.macros, claim.LoadOptions{}), c.kind)
@@ -209,6 +215,41 @@ func TestClearNeedsAProofOfEachCase(t *testing.T) {
 		answer.Evidence.Proofs[last] = proof
 		if a.subject.Clears(input, "firewall", holes.AtomicFragment, answer.Evidence) {
 			t.Error("a case is clear without its proof")
+		}
+	}
+}
+
+func TestOneProofCoversAllSizesOfOptions(t *testing.T) {
+	input := compile(t, "tunnel.c", "UNWRAP", claim.LoadOptions{})
+	a, err := newAuditor(t.Context(), input, "tunnel", Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	cases := a.subject.Cases(holes.BrokenChecksum, 0)
+	proofs, evidence := map[holes.Case]*cert.Proof{}, holes.Evidence{Proofs: map[holes.Case]*cert.Proof{}}
+	for _, c := range cases {
+		if proofs[c.Wider()] == nil {
+			proofs[c.Wider()] = a.prove(c.Wider(), holes.Variation{Sum: holes.Untouched})
+		}
+		evidence.Proofs[c] = proofs[c.Wider()]
+	}
+	if len(proofs) != 2*(holes.MaxTags+1) || !a.subject.Clears(input, "tunnel", holes.BrokenChecksum, evidence) {
+		t.Fatalf("the wider cases give %v", proofs)
+	}
+	evidence.Proofs[cases[0]] = evidence.Proofs[cases[1]]
+	if a.subject.Clears(input, "tunnel", holes.BrokenChecksum, evidence) {
+		t.Error("a proof about options clears a header without any")
+	}
+}
+
+func TestAFindingOutlastsTheQuestionsThatAreGivenUp(t *testing.T) {
+	result, err := Ask(t.Context(), compile(t, "firewall.c", "NO_OPTIONS", claim.LoadOptions{}), Options{Patience: 1})
+	if err != nil || result.Worst().Finding == nil {
+		t.Fatal(result, err)
+	}
+	for _, answer := range result.Programs[0].Answers {
+		if answer.Outcome == cert.Undecided && !strings.Contains(answer.Reason, "given up") {
+			t.Errorf("%s: %s", answer.Kind, answer.Reason)
 		}
 	}
 }

@@ -94,7 +94,8 @@ func (s *scene) shows(runs []*Run) bool {
 	switch s.Kind {
 	case holes.LaterFragment:
 		a := s.reading.Automaton
-		bothEnd := min(first.Run.Exit.Verdict, last.Run.Exit.Verdict) >= ir.Reject
+		isKnown := func(r *Run) bool { return s.ends(r, holes.Dropped) || s.ends(r, holes.Through) }
+		bothEnd := isKnown(first) && isKnown(last)
 		return bothEnd && holes.ActionOf(a, first.Run.Exit) != holes.ActionOf(a, last.Run.Exit)
 	case holes.BrokenChecksum:
 		_, isBroken := BrokenHeader(first.Sent)

@@ -121,6 +121,9 @@ func (s *scene) run(side claim.Side, packet []byte, padding int, first *Run) (*R
 func (s *scene) answer(r, first *Run, name string, args []uint64) uint64 {
 	isStale := name == lift.HeadroomByte && s.Kind == holes.StaleBytes
 	switch {
+	case s.reading.Code != nil && s.reading.Code.IsSlot(name):
+		// No finding leans on an empty slot.
+		return 1
 	case isStale && s.painted && first == nil:
 		return 0
 	case isStale && s.painted:

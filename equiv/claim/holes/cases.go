@@ -36,6 +36,14 @@ type Case struct {
 // packet against it is no finding.
 func (c Case) IsOpen() bool { return c.Kind.Adds() && (c.Network == Anything || c.Network == OpenIPv6) }
 
+// Wider gives a case that takes in all of this one's frames, and so settles it. That may be the case itself.
+func (c Case) Wider() Case {
+	if c.Kind == BrokenChecksum && c.Network == OptionsIPv4 {
+		c.Options = 0
+	}
+	return c
+}
+
 const (
 	// MaxTags is how many tags a frame has at most, unless the question is about tags.
 	MaxTags = 2

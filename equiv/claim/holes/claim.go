@@ -19,7 +19,8 @@ type Variation struct {
 	Apart bool
 	// Sum says how a checksum that leaves is shown to be right.
 	Sum Sum
-	// Partial leaves out all goals but the question itself. It serves to find packets, and proves nothing.
+	// Partial leaves out all goals but the question itself, and takes every tail call to find a program. It serves
+	// to find packets, and proves nothing.
 	Partial bool
 }
 
@@ -80,10 +81,11 @@ func (s *Subject) state(c Case, v Variation) (*claim.Claim, error) {
 		return nil, err
 	}
 	d.restrict()
-	d.require(Question, d.question())
 	if v.Partial {
+		d.require(Question, d.Terms.Implies(d.noTailCall(), d.question()))
 		return d.Claim, nil
 	}
+	d.require(Question, d.question())
 	d.require(NoTailCall, d.noTailCall())
 	bothRun := d.runs[claim.Left].viewer != nil && d.runs[claim.Right].viewer != nil
 	if bothRun && (!v.Apart || c.Kind == StaleBytes) {

@@ -152,7 +152,9 @@ func (s *Subject) Judge(kind Kind, evidence Evidence, found bool) cert.Outcome {
 	outcome := cert.Undecided
 	for _, c := range s.Cases(kind, evidence.Depth) {
 		isAsked := func(proven *claim.Statement) bool {
-			return slices.ContainsFunc(sufficient, func(v Variation) bool { return proven == s.Statement(c, v) })
+			return slices.ContainsFunc(sufficient, func(v Variation) bool {
+				return proven == s.Statement(c, v) || proven == s.Statement(c.Wider(), v)
+			})
 		}
 		outcome = cert.Judge(evidence.Proofs[c], isAsked, found)
 		if outcome != cert.Holds {

@@ -46,6 +46,8 @@ type Pair struct {
 	b *term.Builder
 	Case
 	sum Sum
+	// isFilled, if set, names the slots of tail calls. Only a claim that proves nothing has it.
+	isFilled func(name string) bool
 	// least is the size of the packet's fixed headers.
 	least int
 	// size is the packet's length.
@@ -55,6 +57,9 @@ type Pair struct {
 // Pair builds the frames of a case.
 func (s *Subject) Pair(b *term.Builder, c Case, v Variation) *Pair {
 	p := &Pair{b: b, Case: c, sum: v.Sum, least: c.leastSize()}
+	if v.Partial && s.plain.Code != nil {
+		p.isFilled = s.plain.Code.IsSlot
+	}
 	// In the domain this is the length. Its form shows that it is at least least, and that adding to it never wraps.
 	beyond := b.Slice(b.AddConst(b.LengthSymbol(), -int64(p.least)), 0, term.BitsFor(claim.LongestFrame))
 	p.size = b.AddConst(b.ZeroExtend(beyond, term.MaxWidth), int64(p.least))

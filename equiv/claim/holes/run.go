@@ -54,7 +54,7 @@ type run struct {
 func newRun(program *ir.Automaton, p *Pair, side claim.Side, isOwn func(name string) bool) *run {
 	f := p.Frames[side]
 	r := emptyRun(program, f.b)
-	r.viewer = &viewer{b: f.b, frame: f, isOwn: isOwn, upper: p.upper, facts: map[*term.Term]bool{}}
+	r.viewer = &viewer{b: f.b, frame: f, isOwn: isOwn, isFilled: p.isFilled, upper: p.upper, facts: map[*term.Term]bool{}}
 	for _, fact := range p.WellFormed().Conjuncts() {
 		r.facts[fact], r.facts[f.b.Not(fact)] = true, false
 	}

@@ -16,6 +16,8 @@ type viewer struct {
 	// inputs are those that follow from the frame. isOwn says which unknown functions the other run does not share.
 	inputs map[string]*term.Term
 	isOwn  func(name string) bool
+	// isFilled is the pair's.
+	isFilled func(name string) bool
 	// facts has the truth of some conditions, throughout the claim's domain.
 	facts map[*term.Term]bool
 	// upper, if set, is a byte that names no extension header there.
@@ -92,6 +94,8 @@ func (v *viewer) compute(t *term.Term) *term.Term {
 		return b.Slice(v.frame.Length(), 0, t.Width)
 	case t.Op == term.OpInput && v.inputs[t.Name] != nil:
 		return v.inputs[t.Name]
+	case t.Op == term.OpApply && v.isFilled != nil && v.isFilled(t.Name):
+		return b.Bool(true)
 	case t.Op == term.OpApply && v.isOwn(t.Name):
 		return b.Apply(t.Name+Again, t.Width, args...)
 	case t.Op == term.OpUle && (args[0].Contains(term.OpLength) || args[1].Contains(term.OpLength)):

@@ -1,0 +1,164 @@
+package audit
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/parsegate/parsegate/equiv/cert"
+	"github.com/parsegate/parsegate/equiv/claim/holes"
+	"github.com/parsegate/parsegate/equiv/ir"
+)
+
+// method chooses how to state each case of one question. The cases are much alike, so what settled the last is
+// tried first. Every choice is sound, and the clock bears only on which proof is found.
+type method struct {
+	*auditor
+	// sums are tried in order.
+	sums []holes.Sum
+	// padFirst says that a padded frame gave the last proof.
+	padFirst bool
+	// wider has the wider cases that were tried, with their proofs or nil.
+	wider map[holes.Case]*cert.Proof
+	// last is how long the case before took.
+	last time.Duration
+}
+
+const (
+	// headStart is more than most cases take, so that those are stated only once. Where cases are slow, it is
+	// twice the time of the last.
+	headStart = 200 * time.Millisecond
+	// widerShare is how many cases' time a wider one may take. It stands for ten.
+	widerShare = 5
+)
+
+func newMethod(a *auditor) *method {
+	sums := []holes.Sum{holes.Untouched, holes.Kept, holes.Fresh}
+	return &method{auditor: a, sums: sums, wider: map[holes.Case]*cert.Proof{}}
+}
+
+// choose settles a case. isLost says that an earlier one has no proof, so that only a finding is of use.
+func (m *method) choose(c holes.Case, isLikely, isLost bool) settled {
+	defer func(start time.Time) { m.last = time.Since(start) }(time.Now())
+	switch {
+	case c.Kind == "":
+		return m.sweep(c)
+	case c.Kind == holes.BrokenChecksum:
+		if proof := m.proveSum(c, isLost); proof != nil {
+			return settled{proof: proof}
+		}
+		return m.settle(c, holes.Variation{Partial: isLost}, isLikely)
+	case isLost:
+		return m.settle(c, holes.Variation{Partial: true}, isLikely)
+	case c.Kind.Adds():
+		return m.race(c, isLikely)
+	default:
+		return m.settlePlainly(c, isLikely)
+	}
+}
+
+// under gives an auditor that stops with ctx.
+func (a *auditor) under(ctx context.Context) *auditor {
+	bounded := *a
+	bounded.ctx = ctx
+	return &bounded
+}
+
+// prove gives a proof or nil. Whatever keeps it from one, the plain statement meets it again and reports it.
+func (a *auditor) prove(c holes.Case, v holes.Variation) *cert.Proof {
+	found, err := a.check(c, v, true)
+	if err != nil {
+		return nil
+	}
+	return found.Proof
+}
+
+// proveSum tries the stronger claims about a checksum. Unless a program writes behind the header, one proof
+// does for all sizes of options.
+func (m *method) proveSum(c holes.Case, isLost bool) *cert.Proof {
+	wider := c.Wider()
+	if _, wasTried := m.wider[wider]; wider != c && !wasTried {
+		ctx, stop := context.WithTimeout(m.ctx, max(widerShare*m.last, headStart))
+		defer stop()
+		m.wider[wider] = m.under(ctx).prove(wider, holes.Variation{Sum: m.sums[0], Partial: isLost})
+	}
+	if m.wider[wider] != nil {
+		return m.wider[wider]
+	}
+	for i, sum := range m.sums {
+		if proof := m.prove(c, holes.Variation{Sum: sum, Partial: isLost}); proof != nil {
+			m.sums[0], m.sums[i] = sum, m.sums[0]
+			return proof
+		}
+	}
+	return nil
+}
+
+// proveApart spares comparing calls. That is dear, and most verdicts do not depend on them.
+func (a *auditor) proveApart(c holes.Case, isPadded bool) *cert.Proof {
+	makesCalls := slices.ContainsFunc(a.plain.Automaton.Effects, func(e ir.Effect) bool { return e.Kind == ir.Calls })
+	if !makesCalls || c.Kind.Sends() {
+		return nil
+	}
+	return a.prove(c, holes.Variation{Apart: true, Padded: isPadded})
+}
+
+func (a *auditor) settlePlainly(c holes.Case, isLikely bool) settled {
+	if isLikely {
+		if proof := a.proveApart(c, false); proof != nil {
+			return settled{proof: proof}
+		}
+	}
+	return a.settle(c, holes.Variation{}, isLikely)
+}
+
+func (a *auditor) provePadded(c holes.Case) *cert.Proof {
+	if proof := a.proveApart(c, true); proof != nil {
+		return proof
+	}
+	return a.prove(c, holes.Variation{Padded: true})
+}
+
+// race states a case with and without padding. Without it, both runs test their bounds alike. With it, they
+// compute alike from the length, as a rate limit or a tunnel does. Either may be easy where the other is hopeless.
+// A finding refutes both, so the two never disagree.
+func (m *method) race(c holes.Case, isLikely bool) settled {
+	ctx, stop := context.WithCancel(m.ctx)
+	defer stop()
+	type entry struct {
+		settled
+		isPadded bool
+	}
+	a, finished := m.under(ctx), make(chan entry, 2)
+	enter := func(isPadded bool) {
+		e := entry{isPadded: isPadded}
+		defer func() { finished <- e }()
+		defer recoverInto(&e.err)
+		if isPadded {
+			e.proof = a.provePadded(c)
+		} else {
+			e.settled = a.settlePlainly(c, isLikely)
+		}
+	}
+	padFirst := m.padFirst
+	go enter(padFirst)
+	second := time.AfterFunc(max(headStart, 2*m.last), func() { enter(!padFirst) })
+	defer second.Stop()
+	var plain settled
+	for range cap(finished) {
+		e := <-finished
+		if e.proof != nil {
+			m.padFirst = e.isPadded
+		}
+		if e.proof != nil || e.finding != nil || e.isShallow || e.err != nil {
+			return e.settled
+		}
+		if !e.isPadded {
+			plain = e.settled
+		}
+		if second.Stop() {
+			go enter(!padFirst)
+		}
+	}
+	return plain
+}
