@@ -14,6 +14,7 @@ import (
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/claim/holes"
 	"github.com/parsegate/parsegate/equiv/ir"
+	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/internal/option"
 )
@@ -22,9 +23,27 @@ import (
 // only if a map or a global stands in front of the loop, and few loops have more than eight turns.
 const maxDeepening = 10
 
-// maxSmallProgram counts nodes. Up to it, the solver is quick and gives the plainest packet. In a larger program,
-// concrete runs try the first case of each network protocol, where most holes show.
-const maxSmallProgram = 200
+// Up to these sizes, the solver is quick and gives the plainest packet. In a larger program, concrete runs try the
+// first case of each network protocol, where most holes show. Code that hashes or sums has many terms in few nodes.
+const maxSmallNodes, maxSmallTerms = 200, 400
+
+func isSmall(a *ir.Automaton) bool {
+	var roots []*term.Term
+	for _, node := range a.Nodes {
+		for _, assign := range node.Assigns {
+			roots = append(roots, assign.Value)
+		}
+		for _, edge := range node.Edges {
+			roots = append(roots, edge.Guard)
+		}
+	}
+	count := 0
+	term.Walk(func(*term.Term) bool {
+		count++
+		return true
+	}, roots...)
+	return len(a.Nodes) <= maxSmallNodes && count <= maxSmallTerms
+}
 
 // auditor is what the questions about one program share.
 type auditor struct {
@@ -62,6 +81,7 @@ func (a *auditor) answer(kind holes.Kind) (*Answer, error) {
 	answer := &Answer{Kind: kind, Allowed: slices.Contains(a.options.Allow, kind)}
 	first := a.guessDepth(kind)
 	answer.Evidence = holes.Evidence{Depth: first, Proofs: map[holes.Case]*cert.Proof{}}
+	isQuick := isSmall(a.plain.Automaton)
 	asked, method := map[holes.Case]bool{}, newMethod(a)
 	for {
 		cases := a.subject.Cases(kind, answer.Evidence.Depth)
@@ -76,8 +96,8 @@ func (a *auditor) answer(kind holes.Kind) (*Answer, error) {
 		}
 		c := cases[next]
 		isAlike := func(earlier holes.Case) bool { return earlier.Network == c.Network }
-		isLikely := len(a.plain.Automaton.Nodes) <= maxSmallProgram || slices.ContainsFunc(cases[:next], isAlike)
-		got := method.choose(c, isLikely, answer.Reason != "")
+		isLikely := isQuick || slices.ContainsFunc(cases[:next], isAlike)
+		got := method.choose(c, isLikely, answer.Reason != "" || a.subject.SendsCopies(kind))
 		asked[c] = true
 		switch {
 		case got.err != nil:

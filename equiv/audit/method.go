@@ -140,7 +140,7 @@ func (m *method) race(c holes.Case, isLikely bool) settled {
 			e.settled = a.settlePlainly(c, isLikely)
 		}
 	}
-	padFirst := m.padFirst
+	padFirst, start := m.padFirst, time.Now()
 	go enter(padFirst)
 	second := time.AfterFunc(max(headStart, 2*m.last), func() { enter(!padFirst) })
 	defer second.Stop()
@@ -155,6 +155,8 @@ func (m *method) race(c holes.Case, isLikely bool) settled {
 		}
 		if !e.isPadded {
 			plain = e.settled
+			// Padding seldom lifts a doubt, so it must not keep the later cases from their findings.
+			time.AfterFunc(max(headStart, time.Since(start)), stop)
 		}
 		if second.Stop() {
 			go enter(!padFirst)
