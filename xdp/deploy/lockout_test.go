@@ -283,7 +283,7 @@ func TestOutlineCoversEachKind(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		search := lockoutSearch{spec: wider, options: ordinaryLink}
+		search := lockoutSearch{spec: wider, link: ordinaryLink.link(), options: ordinaryLink}
 		result, err := search.ask(t.Context(), kind, rareForms, "BRIEF")
 		if err != nil || result.Outcome != cert.Holds {
 			t.Errorf("%s: %v, %+v", kind.name, err, result)
