@@ -103,6 +103,7 @@ func (p *problem) decide(statement *claim.Statement, options Options) (*Result, 
 				return proven, nil
 			}
 		}
+		p.stats.FailedStrategies++
 		p.report("finding a packet")
 		if attempt == 0 && len(suspects) > 0 {
 			p.dive(chosen, s.alarmed, &found, deepDescents...)

@@ -31,6 +31,9 @@ type Stats struct {
 	States      int
 	Steps       int
 	SolverCalls int
+	// FailedStrategies counts those that have ended without a proof. The phases do not tell, since a
+	// strategy may look for a packet and then go on.
+	FailedStrategies int
 }
 
 // Result is what the search came back with: a Proof, witnesses, or neither and a Reason. It has no

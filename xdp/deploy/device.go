@@ -60,11 +60,11 @@ func (p *preparation) proveLongFrames(ctx context.Context) (*check.Result, error
 		return nil, err
 	}
 	mayCompileAgain := !p.parser.IsObject() && p.MaxFrame == 0
-	hunts := huntsForLongFrames
+	retries := retriesForLongFrames
 	if mayCompileAgain {
-		hunts = 0
+		retries = 0
 	}
-	result, err := checkLongFrames(ctx, p.Proof, hunts, p.checkOptions(claim.ClaimOptions{}))
+	result, err := checkLongFrames(ctx, p.Proof, retries, p.checkOptions(claim.ClaimOptions{}))
 	if err != nil {
 		return nil, err
 	}
@@ -88,16 +88,16 @@ func (p *preparation) compileFarReaching(ctx context.Context) *check.Result {
 	if err != nil || built.Outcome != cert.Holds {
 		return nil
 	}
-	result, err := checkLongFrames(ctx, built.Proof, huntsForLongFrames, p.checkOptions(claim.ClaimOptions{}))
+	result, err := checkLongFrames(ctx, built.Proof, retriesForLongFrames, p.checkOptions(claim.ClaimOptions{}))
 	if err != nil {
 		return nil
 	}
 	return result
 }
 
-// huntsForLongFrames lets the search get to its second strategy, which counts the turns of a bounded
+// retriesForLongFrames lets the search get to its second strategy, which counts the turns of a bounded
 // loop. It hunts for a packet after each strategy that fails, and each hunt is longer than the last.
-const huntsForLongFrames = 1
+const retriesForLongFrames = 1
 
 // A hunt that will find nothing takes about as long as the search before it. One that builds a long frame
 // takes minutes. The limit goes by the search's time, so that it stretches on a busy machine.
@@ -107,8 +107,10 @@ const (
 )
 
 // checkLongFrames asks what is proven of an object again, for frames of up to claim.LongestFrame. Only a
-// proof is of use, and a frame of tens of kilobytes is slow to find, so it gives up after some hunts.
-func checkLongFrames(ctx context.Context, proof *cert.Proof, hunts int, options check.Options) (*check.Result, error) {
+// proof is of use, and a frame of tens of kilobytes is slow to find, so it gives up after some retries.
+func checkLongFrames(
+	ctx context.Context, proof *cert.Proof, retries int, options check.Options,
+) (*check.Result, error) {
 	proven := proof.Statement()
 	terms, err := claim.ParseTerms(proven.Terms())
 	if err != nil {
@@ -116,26 +118,32 @@ func checkLongFrames(ctx context.Context, proof *cert.Proof, hunts int, options 
 	}
 	options.ClaimOptions = terms.ClaimOptions
 	options.MaxFrame = claim.LongestFrame
+	options.Likely = true
 	spec, code := check.NewParser(proven.Input(claim.Left)), check.NewParser(proven.Input(claim.Right))
 
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	progress := options.Progress
 	wasHunting := false
-	began := time.Now()
+	// Hunts are left out of searched, or each would buy the next one ten times its length.
+	var searched time.Duration
+	reported := time.Now()
 	tooLong := time.AfterFunc(math.MaxInt64, giveUp)
 	defer tooLong.Stop()
 	options.Progress = func(stats equiv.Stats) {
+		if !wasHunting {
+			searched += time.Since(reported)
+		}
+		reported = time.Now()
 		isHunting := stats.Phase == "finding a packet"
 		switch {
 		case isHunting && !wasHunting:
-			hunts--
-			tooLong.Reset(max(shortestPatience, huntToSearch*time.Since(began)))
+			tooLong.Reset(max(shortestPatience, huntToSearch*searched))
 		case !isHunting:
 			tooLong.Stop()
 		}
 		wasHunting = isHunting
-		if hunts < 0 {
+		if stats.FailedStrategies > retries {
 			giveUp()
 		}
 		if progress != nil {
@@ -179,7 +187,7 @@ func (d *Description) catchUp(nic *hw.NIC, proof *cert.Proof) {
 		d.VLANTags = tagsThatMatter(ctx, proof, check.Options{})
 	}
 	if d.MaxFrame < claim.LongestFrame && len(mergers(nic, d.Mode)) > 0 {
-		result, err := checkLongFrames(ctx, proof, huntsForLongFrames, check.Options{})
+		result, err := checkLongFrames(ctx, proof, retriesForLongFrames, check.Options{})
 		if err == nil && result.Outcome == cert.Holds {
 			d.MaxFrame, d.Compared = claim.LongestFrame, result.Compared
 		}
