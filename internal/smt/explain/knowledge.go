@@ -47,8 +47,9 @@ type values struct {
 }
 
 // maxRounds bounds the rewriting of one obligation. Each round settles one more level of offsets that depend on
-// bytes, and a path through a parser has few.
-const maxRounds = 12
+// bytes, in the goal or in the other facts. A path through the labels of a DNS name takes over 20. The limit is
+// generous because rewriting stops once nothing changes, and offsets that are left over take minutes to bit-blast.
+const maxRounds = 200
 
 // refute gives a refutation of the conditions, or nil if they can hold together.
 func (k *knowledge) refute(conditions []*term.Term, areVast bool) (*derivation, error) {

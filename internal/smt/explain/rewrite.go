@@ -50,12 +50,18 @@ func (k *knowledge) rewrite(goals bool) (changed bool) {
 			continue
 		}
 		simpler := k.derive(step.Rewrite, k.found, nil)
-		if simpler != nil && simpler.Left != f.Left && k.isStable(simpler.Left) {
+		if simpler != nil && simpler.Left != f.Left && !k.wasReplaced(simpler.Left) && k.isStable(simpler.Left) {
 			k.facts[i].isReplaced, changed = true, true
 			k.add(simpler, f.isGoal)
 		}
 	}
 	return changed
+}
+
+// wasReplaced reports whether a condition is an earlier form of some fact. Rewriting may lead back to one, as
+// fixedBits cuts a byte and regroup restores it. The fact must then stay, or no form of it would be left.
+func (k *knowledge) wasReplaced(condition *term.Term) bool {
+	return slices.ContainsFunc(k.facts, func(f fact) bool { return f.isReplaced && f.Left == condition })
 }
 
 // visit finds equations for the outermost parts of t that have any, and reports whether it did.
