@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/parsegate/parsegate/equiv/ir/source"
 	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/p4/types"
 )
@@ -88,7 +87,7 @@ func (m *Interpreter) Run(packet []byte) (*Result, error) {
 	current := m.program.Start
 	for current.Index >= 0 {
 		if m.options.Trace {
-			r.Path = append(r.Path, Step{State: source.StateName(current.Name), Pos: current.Pos, Offset: m.cursor})
+			r.Path = append(r.Path, Step{State: m.states[current.Index].name, Pos: current.Pos, Offset: m.cursor})
 		}
 		before := m.cursor
 		caught := current.Caught

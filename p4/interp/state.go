@@ -4,12 +4,14 @@ import (
 	"math/big"
 	"slices"
 
+	"github.com/parsegate/parsegate/equiv/ir/source"
 	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/p4/types"
 	"github.com/parsegate/parsegate/p4/valueset"
 )
 
 type state struct {
+	name       string   // as the source has it
 	body       []action // ends by evaluating the keys
 	cases      []selectCase
 	transition diag.Pos
@@ -50,7 +52,7 @@ type key struct {
 }
 
 func (m *Interpreter) compileState(s *types.State) state {
-	result := state{body: m.block(s.Body), transition: s.TransitionPos}
+	result := state{name: source.StateName(s.Name), body: m.block(s.Body), transition: s.TransitionPos}
 	keys := make([]key, len(s.Keys))
 	for i, e := range s.Keys {
 		result.body = append(result.body, m.loadKey(&keys[i], e))
