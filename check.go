@@ -18,7 +18,7 @@ type (
 	CheckOptions = check.Options
 	// VerifyOptions say what a certificate must prove. The zero value works.
 	VerifyOptions = check.VerifyOptions
-	// Solver chooses the solver that re-checks a certificate. In a build with Z3, the other one searches.
+	// Solver chooses the solver that re-checks a certificate.
 	Solver = cert.Solver
 
 	// Result is the answer to a claim, and the claim in words.

@@ -24,15 +24,6 @@ func Recheck(solver cert.Solver) cert.Recheck {
 	return cert.Recheck{Solver: solver, Write: explain.Steps}
 }
 
-// Searcher starts the solver that the search turns to. It is not the one that re-checks, if this
-// build has two.
-func (o Options) Searcher(b *term.Builder) smt.Solver {
-	if o.Rechecker != cert.Z3 && cert.Z3.Available() == nil {
-		return cert.Z3.New(b)
-	}
-	return sat.New(b)
-}
-
 // Check looks for a proof of a statement, or for packets against it. A claim that covers no packet
 // gives ErrVacuous. When ctx is done, the result has its cause as the reason.
 func Check(ctx context.Context, statement *claim.Statement, options Options) (*Result, error) {
@@ -43,7 +34,7 @@ func Check(ctx context.Context, statement *claim.Statement, options Options) (*R
 	if err != nil {
 		return nil, err
 	}
-	p := newProblem(ctx, c, options.Searcher(c.Terms), options.Progress)
+	p := newProblem(ctx, c, sat.New(c.Terms), options.Progress)
 	p.isPossible = options.IsPossible
 	result, err := p.decide(statement, options)
 	if err != nil {

@@ -7,12 +7,13 @@ import (
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/internal/situation"
 	"github.com/parsegate/parsegate/equiv/ir"
+	"github.com/parsegate/parsegate/internal/smt/sat"
 )
 
 // Example gives what a certificate needs to show that a claim covers some packet, for a search outside this
 // package. A claim that covers none gives ErrVacuous.
-func Example(ctx context.Context, c *claim.Claim, options Options) (*cert.Example, error) {
-	return newProblem(ctx, c, options.Searcher(c.Terms), nil).showInhabited()
+func Example(ctx context.Context, c *claim.Claim) (*cert.Example, error) {
+	return newProblem(ctx, c, sat.New(c.Terms), nil).showInhabited()
 }
 
 // Replay runs both sides of a claim, and gives a witness if the claim is false there. It takes the values that

@@ -14,7 +14,7 @@ import (
 type Options struct {
 	// Likely says that the claim nearly always holds, so that concrete runs wait for a suspicion.
 	Likely bool
-	// Rechecker is the solver that re-checks the certificate. In a build with Z3, the other one searches.
+	// Rechecker is the solver that re-checks the certificate.
 	Rechecker cert.Solver
 	// All asks for one witness for each distinct kind of difference, not only the shortest.
 	All bool

@@ -20,7 +20,7 @@ import (
 // Options say what to prove and how. The zero value works.
 type Options struct {
 	claim.ClaimOptions
-	// Solver re-checks the certificate. In a build with Z3, the other solver searches.
+	// Solver re-checks the certificate.
 	Solver cert.Solver
 	// All asks for one witness for each distinct kind of difference, not only the shortest.
 	All bool

@@ -15,6 +15,7 @@ import (
 	"github.com/parsegate/parsegate/equiv/ir/source"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/smt"
+	"github.com/parsegate/parsegate/internal/smt/sat"
 	"github.com/parsegate/parsegate/internal/smt/words"
 )
 
@@ -91,7 +92,7 @@ func (s *search) walk(r reach) (*cert.Proof, error) {
 	w := &walker{
 		search:  s,
 		nodes:   s.Merged(),
-		backend: s.options.Searcher(s.Terms),
+		backend: sat.New(s.Terms),
 		reach:   r,
 		first:   s.stats.Steps,
 		machine: symbolic.New(s.Terms, symbolic.Options{}),

@@ -102,7 +102,7 @@ func sizeOf(c *claim.Claim) (size int) {
 }
 
 func (s *search) decide(advisor Advisor) (*Result, error) {
-	example, err := equiv.Example(s.ctx, s.claim, s.options)
+	example, err := equiv.Example(s.ctx, s.claim)
 	if errors.Is(err, equiv.ErrVacuous) {
 		return nil, err
 	}
