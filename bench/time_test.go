@@ -48,8 +48,9 @@ func TestTimedParsersKeepTheirVerdicts(t *testing.T) {
 func TestParsersThatCannotBeSplicedFallBack(t *testing.T) {
 	testenv.NeedKernel(t)
 	for want, source := range map[string]string{
-		"could see the real packet": `SEC("xdp") int f(struct xdp_md *c) { return bpf_xdp_get_buff_len(c) & 1; }`,
-		"no room on the stack":      `SEC("xdp") int f(struct xdp_md *c) { volatile char big[500]; big[c->rx_queue_index & 255] = 1; return 1; }`,
+		"could see the real packet": `static __attribute__((noinline)) int g(struct xdp_md *c) { return bpf_xdp_get_buff_len(c) & 1; }
+			SEC("xdp") int f(struct xdp_md *c) { return g(c); }`,
+		"no room on the stack": `SEC("xdp") int f(struct xdp_md *c) { volatile char big[500]; big[c->rx_queue_index & 255] = 1; return 1; }`,
 	} {
 		got, err := Time([][]byte{compileC(t, source)}, capturetest.Traffic(t, "filter", "varied"), briefly)
 		if err != nil || got.Method != TailCall || !strings.Contains(got.Fallback, want) {
