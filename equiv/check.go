@@ -16,7 +16,7 @@ import (
 // ErrVacuous is the error for a claim that would hold only because it covers no packet.
 var ErrVacuous = errors.New("no packet meets the assumption, so it would prove anything")
 
-// Embedded returns the search's solver that needs no cgo: word-level reasoning in front of a bit-blaster.
+// Embedded returns the solver that every build searches with: word-level reasoning in front of a bit-blaster.
 func Embedded(b *term.Builder) smt.Solver { return words.New(b, sat.New(b)) }
 
 // Recheck verifies certificates with a solver, and writes the steps that they lack.
@@ -35,7 +35,7 @@ func Check(ctx context.Context, statement *claim.Statement, options Options) (*R
 		return nil, err
 	}
 	p := newProblem(ctx, c, sat.New(c.Terms), options.Progress)
-	p.isPossible = options.IsPossible
+	p.isPossible, p.wantsNoPacket = options.IsPossible, options.ProofOnly
 	result, err := p.decide(statement, options)
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func Check(ctx context.Context, statement *claim.Statement, options Options) (*R
 func (p *problem) decide(statement *claim.Statement, options Options) (*Result, error) {
 	all := options.All
 	var found findings
-	if !options.Likely && p.tryFirst(&found, all) {
+	if !options.Likely && !options.ProofOnly && p.tryFirst(&found, all) {
 		return p.conclude(&found, nil, all), nil
 	}
 	var doubt error
@@ -74,11 +74,11 @@ func (p *problem) decide(statement *claim.Statement, options Options) (*Result, 
 		}
 	}
 	p.analyse()
-	for attempt, chosen := range strategies(p.claim) {
+	for _, chosen := range p.strategies(options) {
 		p.report("searching")
 		s := newSearch(p, chosen, all)
 		suspects, err := s.run()
-		if err == nil && len(suspects) > 0 && found.isEmpty() && p.explain(s, attempt == 0, &found) {
+		if err == nil && len(suspects) > 0 && found.isEmpty() && s.explain(&found) {
 			suspects = nil
 		}
 		if err == nil && len(suspects) == 0 {
@@ -88,20 +88,14 @@ func (p *problem) decide(statement *claim.Statement, options Options) (*Result, 
 				return proven, err
 			}
 		}
-		if attempt == 0 && len(suspects) > 0 && found.isEmpty() && p.hasLoop() {
-			// Where the next strategy has a proof, that mostly costs less than the dives that would find nothing.
-			if proven := p.proveBriefly(statement, options, offsetStrategy(chosen.leader)); proven != nil {
+		if chosen.relief != nil && len(suspects) > 0 && found.isEmpty() {
+			if proven := p.proveBriefly(statement, options, *chosen.relief); proven != nil {
 				return proven, nil
 			}
 		}
 		p.stats.FailedStrategies++
-		p.report("finding a packet")
-		if attempt == 0 && len(suspects) > 0 {
-			p.dive(chosen, s.alarmed, &found, deepDescents...)
-		}
-		p.hunt(chosen, &found, all)
-		if attempt == 0 && found.isEmpty() {
-			p.tryConcrete(onSuspicion, &found, all)
+		if !options.ProofOnly {
+			s.seekPacket(len(suspects) > 0, &found, all)
 		}
 		if err == nil {
 			err = found.unexplained(suspects, all)
@@ -114,33 +108,4 @@ func (p *problem) decide(statement *claim.Statement, options Options) (*Result, 
 		}
 	}
 	return p.conclude(&found, doubt, all), nil
-}
-
-// glimpseSteps lets a hunt reach the first turns of the loops.
-const glimpseSteps = 200
-
-// explain reports whether a search's alarms were false, and are now ruled out. In loops, to learn from a true
-// alarm takes long and leads nowhere, and so does a dive after a false one. So for the first search the two
-// take turns, the cheapest first.
-func (p *problem) explain(s *search, isFirst bool, found *findings) bool {
-	if !isFirst || !p.hasLoop() || s.exhaustive {
-		return s.learn(found, maxAsked)
-	}
-	p.report("finding a packet")
-	glimpse := s.strategy
-	glimpse.steps = glimpseSteps
-	h := p.newHunt(glimpse, found, false)
-	h.isCursory = true
-	h.run()
-	if !found.isEmpty() || p.tryConcrete(onAlarm, found, false) {
-		return false
-	}
-	p.report("searching")
-	if s.learn(found, firstAsked) {
-		return true
-	}
-	p.report("finding a packet")
-	p.dive(s.strategy, s.alarmed, found, straightDown, farOut)
-	p.report("searching")
-	return found.isEmpty() && s.learn(found, maxAsked)
 }

@@ -62,7 +62,7 @@ func (p *problem) tryConcrete(effort trial.Effort, found *findings, all bool) bo
 	// Specs are small enough to afford the shortest packet, unless each shorter path has a checksum to prove.
 	if !p.suitsSummary() && !p.hasLongSum() {
 		p.analyse()
-		short := strategies(p.claim)[0]
+		short := p.strategies(Options{})[0]
 		short.steps = shorteningSteps
 		h := p.newHunt(short, found, false)
 		h.longest, h.isCursory = int64(len(p.spare.Packet)), true

@@ -25,7 +25,7 @@ func (s *stepper) mayFollow(p position) bool {
 	waitsAt := func(guard *term.Term) bool {
 		leader := s.strategy.leader
 		if paced && s.shapeAt(p.at, leader).cyclic && s.isCutPoint(p, leader) && !isUnknown(guard) {
-			return s.testsBeyond(p, guard, frontier)
+			return s.testsBeyond(p, guard, frontier) || s.leaderDispatches(p, guard)
 		}
 		return s.waitsAt(p, guard)
 	}
@@ -178,6 +178,27 @@ func (s *stepper) leaderHolds(p position, guard *term.Term) bool {
 		}
 	}
 	return false
+}
+
+// leaderDispatches reports whether guard tests only a kind, such as a protocol number, that the leader holds and is
+// going to test. A follower that made the leader's whole select first would bring each case to a state of its
+// own, in every turn of the loop. Counts and lengths are no kinds: a follower that is behind needs them to catch up.
+func (s *stepper) leaderDispatches(p position, guard *term.Term) (isKind bool) {
+	symbols := s.words.Symbols(guard)
+	for reg, u := range s.futures[s.strategy.leader][p.at[s.strategy.leader]].uses.All() {
+		if u.control == 0 {
+			continue
+		}
+		held := s.words.Symbols(p.facts.Simplify(s.machine.Registers[reg]))
+		if slices.ContainsFunc(symbols, func(symbol *term.Term) bool { return !slices.Contains(held, symbol) }) {
+			continue
+		}
+		if u.position || u.summed {
+			return false
+		}
+		isKind = true
+	}
+	return isKind
 }
 
 // isUnknown reports whether a guard depends on more than the packet.

@@ -189,6 +189,9 @@ func (l *learner) shrink(st *state, bad cube) cube {
 
 // showPacket replays a packet that meets facts, which speak of a run from the start.
 func (l *learner) showPacket(facts *words.Facts) {
+	if l.wantsNoPacket {
+		return
+	}
 	if model := l.shortestModel(facts, MaxWitness); model != nil {
 		if w := l.confirm(model, l.kind); w != nil {
 			l.found.add(l.kind, w)

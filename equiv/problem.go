@@ -50,6 +50,8 @@ type problem struct {
 	lazyCalls int
 	// isPossible is nil, or as in Options.
 	isPossible func([]Unknown) bool
+	// wantsNoPacket is Options.ProofOnly.
+	wantsNoPacket bool
 	// learnt has the lemmas of all searches so far, by the nodes of their states.
 	learnt map[pair][]*term.Term
 	// spare is a witness from the concrete runs.

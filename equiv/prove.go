@@ -60,15 +60,18 @@ func (p *problem) proveUnrolled(statement *claim.Statement, options Options, fou
 	if err != nil {
 		return nil
 	}
-	if len(suspects) > 0 {
-		// A fault in a late turn is as hard for a summary as the proof is.
-		p.dive(chosen, s.alarmed, found, deepDescents...)
-		if found.isEmpty() {
-			p.tryConcrete(onSuspicion, found, options.All)
-		}
+	if len(suspects) == 0 {
+		return s.proveIfAble(statement, options)
+	}
+	if options.ProofOnly {
 		return nil
 	}
-	return s.proveIfAble(statement, options)
+	// A fault in a late turn is as hard for a summary as the proof is.
+	p.dive(chosen, s.alarmed, found, chosen.descents...)
+	if found.isEmpty() {
+		p.tryConcrete(chosen.runs, found, options.All)
+	}
+	return nil
 }
 
 // prove hands the invariant to equiv/cert, which knows nothing of this search or its copy of the claim.
@@ -127,7 +130,7 @@ func (p *problem) findCovered() (*situation.Situation, error) {
 	p.goals = func(claim.Exits) []claim.Goal {
 		return []claim.Goal{{Kind: claim.Required, Holds: p.terms.Bool(false)}}
 	}
-	for _, chosen := range strategies(p.claim) {
+	for _, chosen := range p.strategies(Options{}) {
 		var found findings
 		p.hunt(chosen, &found, false)
 		if len(found.witnesses) > 0 {

@@ -14,6 +14,9 @@ import (
 type Options struct {
 	// Likely says that the claim nearly always holds, so that concrete runs wait for a suspicion.
 	Likely bool
+	// ProofOnly says that a packet is of no use, so the search does not look for one. A false claim may then be
+	// undecided.
+	ProofOnly bool
 	// Rechecker is the solver that re-checks the certificate.
 	Rechecker cert.Solver
 	// All asks for one witness for each distinct kind of difference, not only the shortest.

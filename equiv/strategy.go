@@ -2,6 +2,7 @@ package equiv
 
 import (
 	"github.com/parsegate/parsegate/equiv/claim"
+	"github.com/parsegate/parsegate/equiv/internal/trial"
 	"github.com/parsegate/parsegate/internal/smt/words"
 )
 
@@ -38,6 +39,14 @@ type strategy struct {
 	visits int
 	// steps bounds the search, and again the hunt.
 	steps int
+
+	// probes look into an alarm, in this order.
+	probes []probe
+	// relief, if set, gets a brief try when they have not settled it.
+	relief *strategy
+	// descents come before the hunt, and concrete runs of this effort after it.
+	descents []descent
+	runs     trial.Effort
 }
 
 // quickStrategy forgets as much as it can, so that its work follows the size of the two graphs and
@@ -61,7 +70,11 @@ func quickStrategy(leader claim.Side, lazy bool) strategy {
 		// Most differences show on the shortest path into some state.
 		visits: 1,
 		// This strategy must get through the largest specs, so it has the most steps.
-		steps: 2_000_000,
+		steps:  2_000_000,
+		probes: []probe{learning(maxAsked)},
+		// These do not depend on how much a search forgets, so later strategies do not repeat them.
+		descents: deepDescents,
+		runs:     onSuspicion,
 	}
 }
 
@@ -88,6 +101,7 @@ func offsetStrategy(leader claim.Side) strategy {
 		// The hunt grows about eightfold with each strategy, so the earlier ones add little to a later.
 		visits: 6,
 		steps:  retrySteps,
+		probes: []probe{learning(maxAsked)},
 	}
 }
 
@@ -122,7 +136,8 @@ func pathStrategy(leader claim.Side, lazy bool) strategy {
 }
 
 // strategies lists the attempts in order. The first proves nearly everything.
-func strategies(c *claim.Claim) []strategy {
+func (p *problem) strategies(options Options) []strategy {
+	c := p.claim
 	leader := claim.Left
 	if !c.Automata[claim.Left].Consumes() && c.Automata[claim.Right].Consumes() {
 		leader = claim.Right
@@ -134,9 +149,23 @@ func strategies(c *claim.Claim) []strategy {
 		second = leader.Other()
 	}
 	return []strategy{
-		quickStrategy(leader, lazy),
+		p.forLoops(quickStrategy(leader, lazy), options),
 		offsetStrategy(leader),
 		flagStrategy(second),
 		pathStrategy(leader, lazy),
 	}
+}
+
+// forLoops gives the first strategy its further ways to settle an alarm, if a side has a loop.
+func (p *problem) forLoops(first strategy, options Options) strategy {
+	if !p.hasLoop() {
+		return first
+	}
+	// Where the next strategy has a proof, that mostly costs less than the dives that would find nothing.
+	first.relief = new(offsetStrategy(first.leader))
+	// The other probes stop at one packet.
+	if !options.All && !options.ProofOnly {
+		first.probes = inTurns(options.Likely)
+	}
+	return first
 }

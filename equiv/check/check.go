@@ -27,6 +27,8 @@ type Options struct {
 	// Likely says that the claim nearly always holds, as that about a compiled object does. It changes
 	// only the order of the work.
 	Likely bool
+	// ProofOnly says that a witness is of no use, so that no time goes into one. A false claim may then be undecided.
+	ProofOnly bool
 	// Advisor, if set, knows how to prove a design. Otherwise the design's own comments may say.
 	Advisor prove.Advisor
 	// Progress, if set, is called often with the work done so far.
@@ -96,7 +98,8 @@ func decide(ctx context.Context, statement *claim.Statement, options Options) (*
 		return decideDesign(ctx, statement, options)
 	}
 	search := equiv.Options{
-		Rechecker: options.Solver, All: options.All, Likely: options.Likely, Progress: options.Progress,
+		Rechecker: options.Solver, All: options.All, Likely: options.Likely, ProofOnly: options.ProofOnly,
+		Progress: options.Progress,
 	}
 	read := sync.OnceValues(func() ([2]*claim.Reading, error) { return readSides(statement) })
 	if statement.Input(claim.Left) != nil {

@@ -66,13 +66,12 @@ func (s *search) round(hasty bool, limit int) (result *equiv.Result, stopped, er
 	}
 	ctx, stop := context.WithCancelCause(s.ctx)
 	defer stop(nil)
-	options, hunted := s.options, false
+	options := s.options
 	options.All = true
 	options.Progress = func(stats equiv.Stats) {
 		s.report(stats.Phase, s.stats.Steps+stats.Steps)
-		hunted = hunted || stats.Phase == "finding a packet"
 		switch {
-		case hasty && hunted && stats.Phase == "searching":
+		case hasty && stats.FailedStrategies > 0 && stats.Phase == "searching": // its hunt is over too
 			stop(errRetry)
 		case s.hasNews() && stats.Phase == "re-checking": // there is no proof to be had
 			stop(errComplete)

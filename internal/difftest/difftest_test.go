@@ -50,16 +50,8 @@ func mustAgreeOn(t *testing.T, options difftest.Options, work ...string) *diffte
 	return s
 }
 
-// slice is smaller with Z3, which takes far longer to start than these proofs do.
-func slice(cases uint64) uint64 {
-	if len(parsegate.Solvers()) > 1 {
-		return cases / 8
-	}
-	return cases
-}
-
 func TestRandomSlice(t *testing.T) {
-	mustAgree(t, difftest.Options{Phase: difftest.Random, Seed: 1, Cases: slice(1600)},
+	mustAgree(t, difftest.Options{Phase: difftest.Random, Seed: 1, Cases: 1600},
 		"witnesses", "model runs", "forged certificates", "rewritten terms proven")
 }
 
@@ -83,8 +75,8 @@ func TestExhaustiveSlice(t *testing.T) {
 	if s := mustAgree(t, difftest.Options{Phase: difftest.Exhaustive, Size: 1, Families: []string{"specs"}}, "witnesses"); s.Cases != 30*31/2 {
 		t.Errorf("there are %d pairs of the 30 parsers with one state", s.Cases)
 	}
-	if s, err := difftest.Run(t.Context(), difftest.Options{Phase: difftest.Exhaustive, Seed: 1, Cases: slice(2000), NoKernel: true}); err != nil ||
-		s.Counts != (difftest.Counts{Cases: slice(2000)}) {
+	if s, err := difftest.Run(t.Context(), difftest.Options{Phase: difftest.Exhaustive, Seed: 1, Cases: 2000, NoKernel: true}); err != nil ||
+		s.Counts != (difftest.Counts{Cases: 2000}) {
 		t.Errorf("got %+v, %v", s, err)
 	}
 }

@@ -96,18 +96,12 @@ func (p *preparation) compileFarReaching(ctx context.Context) *check.Result {
 }
 
 // retriesForLongFrames lets the search get to its second strategy, which counts the turns of a bounded
-// loop. It hunts for a packet after each strategy that fails, and each hunt is longer than the last.
+// loop.
 const retriesForLongFrames = 1
 
-// A hunt that will find nothing takes about as long as the search before it. One that builds a long frame
-// takes minutes. The limit goes by the search's time, so that it stretches on a busy machine.
-const (
-	huntToSearch     = 10
-	shortestPatience = 3 * time.Second
-)
-
 // checkLongFrames asks what is proven of an object again, for frames of up to claim.LongestFrame. Only a
-// proof is of use, and a frame of tens of kilobytes is slow to find, so it gives up after some retries.
+// proof is of use, and a frame of tens of kilobytes is slow to find, so it looks for none. It gives up after
+// some retries, each of which has a limit of steps, so the answer does not depend on how busy the host is.
 func checkLongFrames(
 	ctx context.Context, proof *cert.Proof, retries int, options check.Options,
 ) (*check.Result, error) {
@@ -118,31 +112,13 @@ func checkLongFrames(
 	}
 	options.ClaimOptions = terms.ClaimOptions
 	options.MaxFrame = claim.LongestFrame
-	options.Likely = true
+	options.ProofOnly = true
 	spec, code := check.NewParser(proven.Input(claim.Left)), check.NewParser(proven.Input(claim.Right))
 
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	progress := options.Progress
-	wasHunting := false
-	// Hunts are left out of searched, or each would buy the next one ten times its length.
-	var searched time.Duration
-	reported := time.Now()
-	tooLong := time.AfterFunc(math.MaxInt64, giveUp)
-	defer tooLong.Stop()
 	options.Progress = func(stats equiv.Stats) {
-		if !wasHunting {
-			searched += time.Since(reported)
-		}
-		reported = time.Now()
-		isHunting := stats.Phase == "finding a packet"
-		switch {
-		case isHunting && !wasHunting:
-			tooLong.Reset(max(shortestPatience, huntToSearch*searched))
-		case !isHunting:
-			tooLong.Stop()
-		}
-		wasHunting = isHunting
 		if stats.FailedStrategies > retries {
 			giveUp()
 		}
