@@ -1,13 +1,12 @@
 // Package interp is the reference interpreter: it runs a typed P4 parser on packets. It shares no
 // code with the lowering to automata, so each can expose the other's mistakes.
 //
-// The tree is turned once into closures over one flat store, and a run allocates nothing.
+// The tree is translated once, statement by statement, into linked instructions over one flat store
+// (code.go). What has no instruction of its own becomes a closure. A run allocates nothing.
 package interp
 
 import (
 	"math/big"
-	"slices"
-	"strings"
 
 	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/p4/types"
@@ -42,10 +41,6 @@ type Options struct {
 	Start func(path string, width int) *big.Int
 }
 
-// maxIdleSteps is how many states may run in a row without consuming a bit. It leaves room for a
-// loop of two states that counts through sixteen bits.
-const maxIdleSteps = 1 << 18
-
 // Interpreter runs one parser. It is not safe for concurrent use.
 type Interpreter struct {
 	program *types.Program
@@ -54,7 +49,9 @@ type Interpreter struct {
 	states []state
 
 	packet []byte
-	cursor int // in bits
+	cursor int    // in bits
+	key    uint64 // the latest keys of selects, side by side
+	loop   loopWatch
 	fault  error
 	result Result
 }
@@ -65,10 +62,7 @@ func New(program *types.Program, options Options) (*Interpreter, error) {
 	if err := m.layOut(); err != nil {
 		return nil, err
 	}
-	m.states = make([]state, len(program.States))
-	for i, s := range program.States {
-		m.states[i] = m.compileState(s)
-	}
+	m.translate()
 	m.result = m.newResult()
 	return m, nil
 }
@@ -79,77 +73,32 @@ func New(program *types.Program, options Options) (*Interpreter, error) {
 func (m *Interpreter) Run(packet []byte) (*Result, error) {
 	copy(m.cells, m.initial)
 	m.packet, m.cursor, m.fault = packet, 0, nil
+	m.loop.cursor = -1
 	r := &m.result
-	r.Error, r.Path, r.UnspecifiedReads = "", r.Path[:0], r.UnspecifiedReads[:0]
+	r.Path = r.Path[:0]
+	r.UnspecifiedReads = r.UnspecifiedReads[:0]
 
-	var loop loopWatch
-	idle := 0
-	current := m.program.Start
-	for current.Index >= 0 {
-		if m.options.Trace {
-			r.Path = append(r.Path, Step{State: m.states[current.Index].name, Pos: current.Pos, Offset: m.cursor})
-		}
-		before := m.cursor
-		caught := current.Caught
-		current = m.step(&m.states[current.Index])
-		if current == types.Reject && caught != nil && m.fault == nil {
-			current, r.Error = caught[r.Error], ""
-		}
-		idle++
-		if m.cursor != before {
-			idle = 0
-		}
-		if idle >= maxIdleSteps && current.Index >= 0 {
-			if err := loop.check(idle-maxIdleSteps, current, m.cells); err != nil {
-				return nil, err
-			}
-		}
+	end, err := m.execute(&m.states[m.program.Start.Index].first)
+	if err != nil {
+		return nil, err
 	}
-	if m.fault != nil {
-		return nil, m.fault
-	}
-	r.Accepted, r.ConsumedBits = current == types.Accept, m.cursor
+	r.Accepted, r.Error, r.Pos = end.accepted, end.error, end.pos
+	r.ConsumedBits = m.cursor
 	return r, nil
 }
 
-// reject ends the parse with an error. It returns false, as a statement that fails does.
-func (m *Interpreter) reject(name string, pos diag.Pos) bool {
-	m.result.Error, m.result.Pos = name, pos
-	return false
-}
-
-// loopWatch follows a parser that has stopped consuming, to name the states of its loop.
-type loopWatch struct {
-	states []*types.State
-	cells  []cell // on entering states[0]
-}
-
-// watchedSteps is how long a loopWatch waits for the parser to repeat itself.
-const watchedSteps = 1 << 12
-
-func (w *loopWatch) check(step int, current *types.State, cells []cell) error {
-	switch {
-	case step == 0:
-		w.states, w.cells = []*types.State{current}, slices.Clone(cells)
-	case current == w.states[0] && slices.Equal(cells, w.cells):
-		names := w.names()
-		return diag.Errorf(w.states[0].Pos, "the parser loops for ever without consuming anything, through %s", names)
-	case step == watchedSteps:
-		names := w.names()
-		return diag.Limitf(w.states[0].Pos, "the parser passes the limit of %d steps without consuming anything, through %s",
-			maxIdleSteps, names)
-	case !slices.Contains(w.states, current):
-		w.states = append(w.states, current)
+// enter notes that a state begins. Only a trace and the watch for endless loops need to know.
+func (m *Interpreter) enter(s *state) error {
+	if m.options.Trace {
+		m.result.Path = append(m.result.Path, Step{State: s.sourceName, Pos: s.Pos, Offset: m.cursor})
 	}
-	return nil
-}
-
-// names sorts the states and lists them.
-func (w *loopWatch) names() string {
-	slices.SortFunc(w.states, func(a, b *types.State) int { return a.Index - b.Index })
-	var names []string
-	for _, s := range w.states {
-		names = append(names, s.Name)
+	if m.loop.cursor != m.cursor {
+		m.loop.cursor, m.loop.idle = m.cursor, 0
+		return nil
 	}
-	return strings.Join(names, ", ")
+	m.loop.idle++
+	if m.loop.idle < maxIdleSteps {
+		return nil
+	}
+	return m.loop.check(m.loop.idle-maxIdleSteps, s.State, m.cells)
 }

@@ -68,6 +68,15 @@ func TestConstructs(t *testing.T) {
 		"a length near 2^32 does not wrap": {parser("out V h", "p.extract(h, 0xfffffffc);"), runs{"00": "PacketTooShort 0"}},
 		"a field after a varbit": {"header M { varbit<16> v; bit<4> t; }" + parser("out M h", "p.extract(h, 12);"),
 			runs{"abcd": "accept 16 h.v=abc h.t=d"}},
+		"fields that share a word": {"header M { bit<3> a; bit<50> b; bit<11> c; bit<1> d; }" +
+			parser("out M h", "p.advance(7); p.extract(h); h.b[49:46] = 0; h.c = h.c + 1;"),
+			runs{"ffffffffffffffffff": "accept 72 h.a=7 h.b=3fffffffffff h.c=0 h.d=1", "000000000000000000": "accept 72 h.a=0 h.b=0 h.c=1 h.d=0"}},
+		"one field of a word is set": {"header M { bit<4> a; bit<4> b; bit<4> c; }" + parser("out M h", "h.setValid(); h.b = 9;"),
+			runs{"": "accept 0 h.a=0? h.b=9 h.c=0?"}},
+		"wide halves change places": {parser("out bit<128> o", "o = 64w1 ++ 64w2; o = o[63:0] ++ o[127:64];"),
+			runs{"": "accept 0 o=20000000000000001"}},
+		"several keys": {parser("out B h", "p.extract(h); transition select(h.x[7:4], h.x[3:0]) { (1, 2): accept; (_, 0xb &&& 3): reject; (2, _): accept; }"),
+			runs{"12": "accept 8 h.x=12", "27": "reject 8 h.x=27", "21": "accept 8 h.x=21", "11": "NoMatch 8 h.x=11"}},
 		"lookahead": {parser("out bit<72> o", "p.advance(4); o = p.lookahead<bit<72>>();"),
 			runs{"0123456789abcdef0123": "accept 4 o=123456789abcdef012", "0123456789abcdef01": "PacketTooShort 4 o=0?"}},
 		"length": {parser("out bit<32> o", "o = p.length();"), runs{"000000": "accept 0 o=3"}},
@@ -193,6 +202,16 @@ func TestLoops(t *testing.T) {
 	_, err = run("3")
 	if _, ok := errors.AsType[*diag.LimitError](err); !ok || !strings.HasSuffix(err.Error(), "through a, b") {
 		t.Errorf("a very long loop: %v", err)
+	}
+}
+
+func TestLoopsThatMayNotConsumeAreWatched(t *testing.T) {
+	for _, body := range []string{"", "p.extract(e, 0);", "if (p.length() > 9) { p.extract(h); }"} {
+		program := compile(t, "header E { varbit<8> v; }"+parser("out B h, out E e", body+"transition start;"))
+		_, err := must(interp.New(program, interp.Options{}))(t).Run(nil)
+		if err == nil || !strings.Contains(err.Error(), "loops for ever") {
+			t.Errorf("%s: got %v", body, err)
+		}
 	}
 }
 

@@ -80,7 +80,7 @@ func (m *Interpreter) narrow(e types.Expr) narrow {
 
 func (m *Interpreter) narrowRead(ref types.Ref) narrow {
 	from, width := m.place(ref), ref.Type().Width
-	read := func() uint64 {
+	return func() uint64 {
 		c := get(m.cells[from.address():], from.low, width)
 		if c.unset != 0 {
 			if supplied := m.unspecified(ref.Pos(), width); supplied != nil {
@@ -88,16 +88,6 @@ func (m *Interpreter) narrowRead(ref types.Ref) narrow {
 			}
 		}
 		return c.value
-	}
-	c, mask := m.startOfCell(from, width), ones(width)
-	if c == nil {
-		return read
-	}
-	return func() uint64 {
-		if c.unset&mask == 0 {
-			return c.value & mask
-		}
-		return read()
 	}
 }
 

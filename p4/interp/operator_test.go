@@ -47,6 +47,7 @@ func checkOperators(t *testing.T, random *rand.Rand, base string, width int) {
 
 	var a, b *big.Int
 	var n uint
+	unit := big.NewInt(1)
 	z := func() *big.Int { return new(big.Int) }
 	bitsOf := func(x *big.Int) *big.Int { return z().Mod(x, pow2(width)) }
 	clamp := func(x *big.Int) *big.Int {
@@ -85,6 +86,25 @@ func checkOperators(t *testing.T, random *rand.Rand, base string, width int) {
 		{"bool", "h.a > h.b", func() *big.Int { return truth(a.Cmp(b) > 0) }},
 		{"bool", "h.a >= h.b", func() *big.Int { return truth(a.Cmp(b) >= 0) }},
 		{sized(2 * width), "h.a ++ h.b", func() *big.Int { return z().Add(z().Lsh(a, uint(width)), bitsOf(b)) }},
+		{same, "h.a + 1", func() *big.Int { return z().Add(a, unit) }},
+		{same, "(h.a - 1) * (" + same + ")(bit<" + fmt.Sprint(width) + ">)3 + 1", func() *big.Int { return z().Sub(z().Mul(a, big.NewInt(3)), big.NewInt(2)) }},
+		{same, "(h.a - 1) << 1", func() *big.Int { return z().Lsh(z().Sub(a, unit), 1) }},
+		{same, "h.a << 64", func() *big.Int { return z().Lsh(a, 64) }},
+		{sized(width + 3), "(" + sized(width+3) + ")h.a - 1", func() *big.Int { return z().Sub(a, unit) }},
+		{sized(width + 3), "(" + sized(width+3) + ")(h.a - 1)", func() *big.Int {
+			return map[bool]*big.Int{true: greatest, false: z().Sub(a, unit)}[a.Cmp(least) == 0]
+		}},
+		{sized(width + 3), "h.a ++ 3w5", func() *big.Int { return z().Add(z().Lsh(a, 3), big.NewInt(5)) }},
+		{fmt.Sprintf("bit<%d>", width+70), "70w0x2fedcba98765432101 ++ h.a", func() *big.Int {
+			prefix, _ := z().SetString("2fedcba98765432101", 16)
+			return z().Add(z().Lsh(prefix, uint(width)), bitsOf(a))
+		}},
+		{"bool", "h.a == 1", func() *big.Int { return truth(a.Cmp(unit) == 0) }},
+		{"bool", "h.a != 1", func() *big.Int { return truth(a.Cmp(unit) != 0) }},
+		{"bool", "h.a < 1", func() *big.Int { return truth(a.Cmp(unit) < 0) }},
+		{"bool", "h.a <= 1", func() *big.Int { return truth(a.Cmp(unit) <= 0) }},
+		{"bool", "h.a > 1", func() *big.Int { return truth(a.Cmp(unit) > 0) }},
+		{"bool", "h.a >= 1 && h.b != 0 || h.a == 0", func() *big.Int { return truth(a.Sign() > 0 && b.Sign() != 0 || a.Sign() == 0) }},
 		{sized(2), "(" + sized(2) + ")h.a", func() *big.Int { return a }},
 		{sized(64), "(" + sized(64) + ")h.a", func() *big.Int { return a }},
 		{sized(200), "(" + sized(200) + ")h.a", func() *big.Int { return a }},
@@ -96,6 +116,10 @@ func checkOperators(t *testing.T, random *rand.Rand, base string, width int) {
 	for i, op := range operators {
 		fmt.Fprintf(&fields, "%s f%d;", op.typ, i)
 		fmt.Fprintf(&body, "o.f%d = %s;\n", i, op.expr)
+		if op.typ == "bool" {
+			// A branch must go the way that the value says.
+			fmt.Fprintf(&body, "if (%s) { verify(o.f%d, error.Bad); } else { verify(!o.f%[2]d, error.Bad); }\n", op.expr, i)
+		}
 	}
 	lead := 8 - 2*width%8
 	program := compile(t, fmt.Sprintf(`header W { bit<%d> lead; %s a; %[2]s b; bit<8> n; } struct O { %s }
@@ -108,6 +132,9 @@ func checkOperators(t *testing.T, random *rand.Rand, base string, width int) {
 			packet := z().Lsh(big.NewInt(1), uint(width))
 			packet.Add(packet, bitsOf(a)).Lsh(packet, uint(width)).Add(packet, bitsOf(b))
 			result := must(m.Run(append(packet.FillBytes(make([]byte, (lead+2*width)/8)), byte(n))))(t)
+			if !result.Accepted {
+				t.Fatalf("with a=%d b=%d, the branch at %v goes the wrong way", a, b, result.Pos)
+			}
 			for i, op := range operators {
 				want := z().Mod(op.want(), pow2(program.Outputs[i].Ref.Type().Width))
 				if got := result.Value(i); got.Cmp(want) != 0 || !result.IsSet(i) {

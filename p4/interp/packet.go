@@ -2,7 +2,6 @@ package interp
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/p4/types"
@@ -28,44 +27,59 @@ func bitsAt(packet []byte, offset, width int) uint64 {
 	return (value<<inLast | uint64(window[last])>>(8-inLast)) & ones(width)
 }
 
+// filling says how to read a header or a temporary from the packet.
+type filling struct {
+	to     place
+	pieces []piece
+	// width leaves out the varbit, which may have up to varbitWidth bits. With more, tooLong follows.
+	width, varbitWidth uint64
+	tooLong            *instruction
+}
+
 // piece is a run of packet bits that fills one cell, or, if width is zero, the two of a varbit.
 type piece struct{ cell, width int }
 
-// pieces lists in wire order how to fill a value of type t that starts at cell at.
-func (m *Interpreter) pieces(t *types.Type, at int) (pieces []piece, varbitWidth int) {
-	add := func(t *types.Type, at int) {
-		more, width := m.pieces(t, at)
-		pieces = append(pieces, more...)
-		varbitWidth += width
-	}
+func (m *Interpreter) filling(ref types.Ref) *filling {
+	f := &filling{to: m.place(ref), width: uint64(ref.Type().FixedWidth())}
+	m.addPieces(f, ref.Type(), 0)
+	return f
+}
+
+// addPieces lists in wire order how to fill a value of type t that starts at cell at.
+func (m *Interpreter) addPieces(f *filling, t *types.Type, at int) {
+	last := len(f.pieces) - 1
 	switch {
 	case t.Kind == types.Varbit:
-		return []piece{{cell: at}}, t.Width
+		f.pieces = append(f.pieces, piece{cell: at})
+		f.varbitWidth = uint64(t.Width)
+	case t.IsScalar() && last >= 0 && f.pieces[last].cell == at:
+		// The field shares a cell with the one before it.
+		f.pieces[last].width += t.Width
 	case t.IsScalar():
-		for i := range wordCount(t.Width) {
-			pieces = append(pieces, piece{at + i, min(64, t.Width-64*i)})
+		for i := wordCount(t.Width) - 1; i >= 0; i-- {
+			f.pieces = append(f.pieces, piece{at + i, min(64, t.Width-64*i)})
 		}
-		slices.Reverse(pieces)
 	case t.Kind == types.Stack:
 		for i := range t.Size {
-			add(t.Elem, at+1+i*m.shapeOf(t.Elem).size)
+			m.addPieces(f, t.Elem, at+1+i*m.shapeOf(t.Elem).size)
 		}
 	}
-	for i, f := range t.Fields {
-		add(f.Type, at+m.shapeOf(t).fields[i])
+	for i, member := range t.Fields {
+		m.addPieces(f, member.Type, at+m.shapeOf(t).fields[i].cells)
 	}
-	return pieces, varbitWidth
 }
 
 // fill reads pieces from the cursor on and returns the offset after them.
 func (m *Interpreter) fill(cells []cell, pieces []piece, varbitLength int) int {
 	packet, offset := m.packet, m.cursor
 	for _, p := range pieces {
+		// One load mostly holds the bits: from their first byte on, or the last eight bytes of the packet.
+		start := min(offset>>3, len(packet)-8)
+		skip := offset - 8*start
 		switch {
-		case p.width > 0 && p.width <= 56 && offset>>3+8 <= len(packet):
-			// One load holds the bits, wherever in its first byte they start.
-			word := binary.BigEndian.Uint64(packet[offset>>3:])
-			cells[p.cell] = cell{value: word << (offset & 7) >> ((64 - p.width) & 63)}
+		case p.width > 0 && start >= 0 && skip+p.width <= 64:
+			word := binary.BigEndian.Uint64(packet[start : start+8])
+			cells[p.cell] = cell{value: word << (skip & 63) >> (-p.width & 63)}
 			offset += p.width
 		case p.width > 0:
 			cells[p.cell] = cell{value: bitsAt(packet, offset, p.width)}
@@ -105,52 +119,3 @@ func (m *Interpreter) varbitWords(e *types.VarbitWords) narrow {
 }
 
 func (m *Interpreter) remaining() uint64 { return uint64(8*len(m.packet) - m.cursor) }
-
-func (m *Interpreter) extract(s *types.Extract) action {
-	header, fixed := m.place(s.Header), uint64(s.Header.Type().FixedWidth())
-	pieces, varbitWidth := m.pieces(s.Header.Type(), 0)
-	var size narrow
-	if s.Size != nil {
-		size = m.narrow(s.Size)
-	}
-	return func() bool {
-		cells := m.cells[header.address():]
-		var length uint64
-		if size != nil {
-			length = size()
-		}
-		if fixed+length > m.remaining() {
-			return m.reject(packetTooShort, s.Pos())
-		}
-		if length > uint64(varbitWidth) {
-			return m.reject(headerTooShort, s.Pos())
-		}
-		cells[0].value = 1
-		m.cursor = m.fill(cells, pieces, int(length))
-		return true
-	}
-}
-
-func (m *Interpreter) lookahead(s *types.Lookahead) action {
-	to, width := m.place(s.Dst), uint64(s.Dst.Type().Width)
-	pieces, _ := m.pieces(s.Dst.Type(), 0)
-	return func() bool {
-		if width > m.remaining() {
-			return m.reject(packetTooShort, s.Pos())
-		}
-		m.fill(m.cells[to.address():], pieces, 0)
-		return true
-	}
-}
-
-func (m *Interpreter) advance(s *types.Advance) action {
-	bits := m.narrow(s.Bits)
-	return func() bool {
-		length := bits()
-		if length > m.remaining() {
-			return m.reject(packetTooShort, s.Pos())
-		}
-		m.cursor += int(length)
-		return true
-	}
-}

@@ -73,7 +73,7 @@ func (r *Result) Parsed() *Parsed {
 		}
 	}
 	for i, leaf := range r.m.program.Outputs {
-		if r.m.cells[r.outputs[i].guard].value == 0 {
+		if r.m.OutputWord(i, 0).valid.value == 0 {
 			continue
 		}
 		parsed.Fields = append(parsed.Fields, Field{leaf.Path, r.text(i)})

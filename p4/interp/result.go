@@ -39,7 +39,7 @@ type Step struct {
 
 type output struct {
 	*types.Type
-	cell, guard int
+	place
 }
 
 func (m *Interpreter) newResult() Result {
@@ -48,10 +48,37 @@ func (m *Interpreter) newResult() Result {
 		r.headers = append(r.headers, m.place(header.Ref).base)
 	}
 	for _, leaf := range m.program.Outputs {
-		at := m.place(leaf.Ref).base
-		r.outputs = append(r.outputs, output{leaf.Ref.Type(), at, int(m.guard[at])})
+		r.outputs = append(r.outputs, output{leaf.Ref.Type(), m.place(leaf.Ref)})
 	}
 	return r
+}
+
+// Word is a view of up to 64 bits of the result of the latest Run, whichever that is. It serves
+// those who read the same outputs after each of many packets.
+type Word struct {
+	field
+	valid *cell // of the header that holds it
+}
+
+// Uint64 gives the bits as a Result does.
+func (w *Word) Uint64() uint64 {
+	return w.cell.value &^ w.cell.unset & w.mask >> (w.low & 63) * w.valid.value
+}
+
+// OutputWord gives bits 64n and up of a scalar output. A varbit has its offset in word 0, and its length in word 1.
+func (m *Interpreter) OutputWord(output, n int) Word {
+	o, width := &m.result.outputs[output], 64
+	if o.Kind != types.Varbit {
+		width = min(64, o.Width-64*n)
+	}
+	// No output's word spans cells, and none has an index.
+	f, _ := m.fieldAt(o.place, 64*n, width)
+	return Word{f, &m.cells[m.guard[o.base]]}
+}
+
+// ValidityWord is 1 if a header is valid, and else 0.
+func (m *Interpreter) ValidityWord(header int) Word {
+	return Word{field{cell: &m.cells[m.result.headers[header]], mask: 1}, &m.cells[alwaysValid]}
 }
 
 // HeaderIndex returns the index of the header at path, or -1.
@@ -67,14 +94,13 @@ func indexOf(leaves []types.Leaf, path string) int {
 // Valid reports whether a header is valid.
 func (r *Result) Valid(header int) bool { return r.m.cells[r.headers[header]].value != 0 }
 
-// cell returns the n-th cell of an output as the caller may see it.
+// cell returns the n-th word of an output as the caller may see it.
 func (r *Result) cell(output, n int) cell {
-	o := &r.outputs[output]
-	if r.m.cells[o.guard].value == 0 {
+	w := r.m.OutputWord(output, n)
+	if w.valid.value == 0 {
 		return cell{unset: ones(64)}
 	}
-	c := r.m.cells[o.cell+n]
-	return cell{c.value &^ c.unset, c.unset}
+	return cell{w.Uint64(), w.cell.unset >> w.low}
 }
 
 // Uint64 returns the low 64 bits of a scalar output. A negative value is not extended.

@@ -20,6 +20,9 @@ type cell struct{ value, unset uint64 }
 //	header  its validity, then its fields
 //	stack   its next index, then its elements
 //	others  their fields
+//
+// Neighbouring narrow fields of a header share a cell while they fit, the first in the highest bits.
+// So they lie as in the packet, and one load extracts them all.
 type store struct {
 	cells   []cell
 	initial []cell // at the start of a parse
@@ -41,8 +44,11 @@ const maxCells = 1 << 22
 // shape is the number of cells in a value, and where each field starts.
 type shape struct {
 	size   int
-	fields []int
+	fields []offset
 }
+
+// offset is where a field starts within a value: so many cells on, at bit low.
+type offset struct{ cells, low int }
 
 func wordCount(width int) int { return (width + 63) / 64 }
 
@@ -65,14 +71,37 @@ func (s *store) shapeOf(t *types.Type) shape {
 	case types.Header:
 		result.size = 1
 	}
-	for _, f := range t.Fields {
-		result.fields = append(result.fields, result.size)
-		result.size += s.shapeOf(f.Type).size
+	for fields := t.Fields; len(fields) > 0; {
+		count, low := 1, 0
+		if t.Kind == types.Header {
+			count, low = sharingCell(fields)
+		}
+		for i, f := range fields[:count] {
+			if i > 0 {
+				low -= f.Type.Width
+			}
+			result.fields = append(result.fields, offset{result.size, low})
+		}
+		result.size += s.shapeOf(fields[0].Type).size
+		fields = fields[count:]
 	}
 	// Saturating keeps nested stacks from overflowing before layOut refuses them.
 	result.size = min(result.size, maxCells)
 	s.shapes[t] = result
 	return result
+}
+
+// sharingCell counts the fields that start in the same cell as the first, and gives the first one's lowest bit.
+func sharingCell(fields []types.Field) (count, low int) {
+	first := fields[0].Type
+	for count = 1; count < len(fields) && first.IsScalar(); count++ {
+		next := fields[count].Type
+		if !next.IsScalar() || first.Width+low+next.Width > 64 {
+			break
+		}
+		low += next.Width
+	}
+	return count, low
 }
 
 func (m *Interpreter) layOut() error {
@@ -94,23 +123,23 @@ func (m *Interpreter) layOut() error {
 		defined[param.Var] = param.Role != types.Out
 	}
 	for _, v := range m.program.Vars {
-		m.prepare(v.Type, v.Name, m.vars[v.Index], alwaysValid, defined[v])
+		m.prepare(v.Type, v.Name, place{base: m.vars[v.Index]}, alwaysValid, defined[v])
 	}
 	for _, input := range m.program.Inputs {
-		at := m.place(input.Ref).base
+		at, value := m.place(input.Ref), m.options.Settings.Inputs[input.Key]
 		// The fields of an invalid header stay unset.
-		if value := m.options.Settings.Inputs[input.Key]; value != nil && m.initial[at].unset == 0 {
-			putWide(m.initial[at:], 0, input.Ref.Type().Width, value)
+		if value != nil && m.initial[at.base].unset == 0 {
+			putWide(m.initial[at.base:], at.low, input.Ref.Type().Width, value)
 		}
 	}
 	m.cells = slices.Clone(m.initial)
 	return nil
 }
 
-// prepare fills in the tables for the value of type t that starts at cell at. If it is defined, what
+// prepare fills in the tables for the value of type t that lies at p. If it is defined, what
 // lies outside headers starts as zero.
-func (m *Interpreter) prepare(t *types.Type, path string, at, guard int, defined bool) {
-	layout := m.shapeOf(t)
+func (m *Interpreter) prepare(t *types.Type, path string, p place, guard int, defined bool) {
+	layout, at := m.shapeOf(t), p.base
 	switch {
 	case t.Kind == types.Header:
 		m.isFlag[at] = true
@@ -119,7 +148,7 @@ func (m *Interpreter) prepare(t *types.Type, path string, at, guard int, defined
 		m.isFlag[at], m.guard[at] = true, int32(guard)
 		stride := m.shapeOf(t.Elem).size
 		for i := range t.Size {
-			m.prepare(t.Elem, path+"["+strconv.Itoa(i)+"]", at+1+i*stride, guard, defined)
+			m.prepare(t.Elem, path+"["+strconv.Itoa(i)+"]", place{base: at + 1 + i*stride}, guard, defined)
 		}
 	case t.Kind == types.Varbit || t.IsScalar():
 		for i := range layout.size {
@@ -128,80 +157,19 @@ func (m *Interpreter) prepare(t *types.Type, path string, at, guard int, defined
 				m.blank[at+i].unset = ones(64)
 			}
 			if !defined {
-				m.initial[at+i] = m.blank[at+i]
+				m.initial[at+i].unset = m.blank[at+i].unset
 			}
 		}
 		if m.options.Unspecified == Stale && m.options.Start != nil && !defined && t.IsScalar() {
 			if value := m.options.Start(path, t.Width); value != nil {
-				putWide(m.initial[at:], 0, t.Width, value)
-				m.unset(m.initial[at:], 0, t.Width)
+				putWide(m.initial[at:], p.low, t.Width, value)
+				m.unset(m.initial[at:], p.low, t.Width)
 			}
 		}
 	}
 	for i, f := range t.Fields {
-		m.prepare(f.Type, path+"."+f.Name, at+layout.fields[i], guard, defined)
+		m.prepare(f.Type, path+"."+f.Name, p.plus(layout.fields[i]), guard, defined)
 	}
-}
-
-// place is where a types.Ref lies: from bit low of the cell at address().
-type place struct {
-	base    int
-	indexed func() int // what run-time indices add to base, or nil
-	low     int
-}
-
-func (p place) address() int {
-	if p.indexed == nil {
-		return p.base
-	}
-	return p.base + p.indexed()
-}
-
-// startOfCell gives the cell whose low bits a place is, if that is known before the run. Most are.
-func (m *Interpreter) startOfCell(p place, width int) *cell {
-	if p.indexed != nil || p.low != 0 || width == 0 || width > 64 {
-		return nil
-	}
-	return &m.cells[p.base]
-}
-
-func (m *Interpreter) place(ref types.Ref) place {
-	switch ref := ref.(type) {
-	case *types.VarRef:
-		return place{base: m.vars[ref.Var.Index]}
-	case *types.FieldRef:
-		p := m.place(ref.X)
-		p.base += m.shapeOf(ref.X.Type()).fields[ref.Index]
-		return p
-	case *types.SliceRef:
-		p := m.place(ref.X)
-		p.base, p.low = p.base+ref.Lo/64, ref.Lo%64
-		return p
-	case *types.NextIndex:
-		return m.place(ref.Stack)
-	case *types.IndexRef:
-		return m.element(ref)
-	}
-	panic(unknownNode(ref))
-}
-
-func (m *Interpreter) element(ref *types.IndexRef) place {
-	stack, size := m.place(ref.X), uint64(ref.X.Type().Size)
-	stride := m.shapeOf(ref.Type()).size
-	if c, ok := ref.Index.(*types.Const); ok && c.Value.IsUint64() && c.Value.Uint64() < size {
-		stack.base += 1 + int(c.Value.Uint64())*stride
-		return stack
-	}
-	index := m.count(ref.Index)
-	return place{base: 1, indexed: func() int {
-		at, i := stack.address(), index()
-		if i >= size {
-			// The type checker rules this out. Say so, rather than touch a neighbouring variable.
-			m.fault = diag.Limitf(ref.Pos(), "internal error: index %d is not guarded against a stack of %d", i, size)
-			i = 0
-		}
-		return at + int(i)*stride
-	}}
 }
 
 // writable applies the rule for writing a field of an invalid header, and reports whether the write
