@@ -80,10 +80,14 @@ type record struct {
 // container is one file format. Its next method returns io.EOF only at a clean end.
 type container interface {
 	next(*record) error
+	// plain looks at the first of some records. If it is all there, and a whole Ethernet frame that next
+	// would give unchanged, it has size bytes, of which length from start on are the frame. Else size is zero.
+	plain(records []byte) (start, length, size int)
 }
 
 // Reader streams a capture in constant memory.
 type Reader struct {
+	in        *source
 	container container
 	record    record
 	frame     []byte
@@ -158,7 +162,7 @@ func NewReader(name string, input io.Reader) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader := &Reader{stats: Stats{Skipped: map[string]int{}}}
+	reader := &Reader{in: in, stats: Stats{Skipped: map[string]int{}}}
 	switch {
 	case string(magic) == sectionMagic:
 		reader.container = &pcapng{in: in, others: &reader.stats.Others}

@@ -27,6 +27,8 @@ type pcap struct {
 	headerSize int
 	link       linkType
 	checksum   int
+	// mayBePlain says that the file's header rules out no plain packet.
+	mayBePlain bool
 }
 
 func isPcapMagic(magic uint32) bool {
@@ -61,6 +63,8 @@ func newPcap(in *source) (*pcap, error) {
 	if link&pcapHasChecksum != 0 {
 		p.checksum = 2 * int(link>>28)
 	}
+	isUsualLayout := p.order == binary.ByteOrder(usualOrder) && p.headerSize == pcapRecordHeader
+	p.mayBePlain = isUsualLayout && p.link == linkEthernet && p.checksum == 0
 	return p, nil
 }
 

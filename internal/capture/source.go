@@ -54,6 +54,12 @@ func (s *source) peek(n int, what string) ([]byte, error) {
 	return piece, nil
 }
 
+// buffered returns what has been read from the file but not taken.
+func (s *source) buffered() []byte {
+	piece, _ := s.buffer.Peek(s.buffer.Buffered())
+	return piece
+}
+
 // take returns the next n bytes, which last until the source is next used. Callers bound n.
 func (s *source) take(n int, what string) ([]byte, error) {
 	if n <= bufferSize {
