@@ -3,7 +3,6 @@ package bench
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"io"
 	"slices"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/btf"
+	"golang.org/x/sys/unix"
 
 	"github.com/parsegate/parsegate/xdp"
 )
@@ -44,8 +44,14 @@ func (r resources) close() {
 	}
 }
 
-// array creates an array map that this process reads and writes without system calls.
-func (r *resources) array(valueSize, entries int) (*ebpf.Map, *ebpf.Memory, error) {
+// mapping is a map's memory.
+type mapping []byte
+
+func (m mapping) Close() error { return unix.Munmap(m) }
+
+// array creates an array map that this process reads and writes without system calls, until r is
+// closed. Unlike an ebpf.Memory, it can be read without a copy.
+func (r *resources) array(valueSize, entries int) (*ebpf.Map, []byte, error) {
 	m, err := ebpf.NewMap(&ebpf.MapSpec{
 		Type: ebpf.Array, KeySize: 4, ValueSize: uint32(valueSize), MaxEntries: uint32(entries), Flags: mappable,
 	})
@@ -53,9 +59,16 @@ func (r *resources) array(valueSize, entries int) (*ebpf.Map, *ebpf.Memory, erro
 		return nil, nil, err
 	}
 	*r = append(*r, m)
-	memory, err := m.Memory()
-	return m, memory, err
+	memory, err := unix.Mmap(m.FD(), 0, entries*stride(valueSize), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return nil, nil, err
+	}
+	*r = append(*r, mapping(memory))
+	return m, memory, nil
 }
+
+// stride allows for the kernel rounding array values up to 8 bytes.
+func stride(valueSize int) int { return (valueSize + 7) &^ 7 }
 
 // driver passes a batch of frames through an unchanged parser in one system call. Its program
 // copies each frame into the packet buffer, tail-calls the parser and saves action and record.
@@ -64,9 +77,8 @@ type driver struct {
 	program *ebpf.Program
 	// batch is how many frames one run takes.
 	batch          int
-	slots, records *ebpf.Memory
+	slots, records []byte
 	recordSize     int
-	word           [8]byte
 }
 
 // newDriver drives parser, which was loaded from spec. The record may be nil.
@@ -93,9 +105,7 @@ func newDriver(parser *ebpf.Program, spec *ebpf.ProgramSpec, record *ebpf.Map) (
 		if err != nil {
 			return nil, err
 		}
-		if _, err := d.records.WriteAt(bytes.Repeat([]byte{xdp.Junk}, d.recordSize), d.recordOffset(d.batch)); err != nil {
-			return nil, err
-		}
+		copy(d.record(d.batch), bytes.Repeat([]byte{xdp.Junk}, d.recordSize))
 	}
 	maps.parser, err = ebpf.NewMap(&ebpf.MapSpec{Type: ebpf.ProgramArray, KeySize: 4, ValueSize: 4, MaxEntries: 1})
 	if err != nil {
@@ -123,9 +133,6 @@ func affectsNextFrame(ins asm.Instruction) bool {
 
 func (d *driver) close() { d.owned.close() }
 
-// recordOffset allows for the kernel rounding array values up to 8 bytes.
-func (d *driver) recordOffset(index int) int64 { return int64(index * ((d.recordSize + 7) &^ 7)) }
-
 var emptyFrame = make([]byte, xdp.MinFrame)
 
 // run takes at most d.batch frames, each of a length that a test run allows, and returns the time
@@ -136,15 +143,10 @@ func (d *driver) run(frames [][]byte) (time.Duration, error) {
 		if i < len(frames) {
 			frame = frames[i]
 		}
-		binary.NativeEndian.PutUint32(d.word[slotLength:], uint32(len(frame)))
-		binary.NativeEndian.PutUint32(d.word[slotAction:], notRun)
-		_, err := d.slots.WriteAt(d.word[:], int64(i*slotSize))
-		if err == nil && frame != nil {
-			_, err = d.slots.WriteAt(frame, int64(i*slotSize+slotFrame))
-		}
-		if err != nil {
-			return 0, err
-		}
+		slot := d.slots[i*stride(slotSize):][:slotSize]
+		binary.NativeEndian.PutUint32(slot[slotLength:], uint32(len(frame)))
+		binary.NativeEndian.PutUint32(slot[slotAction:], notRun)
+		copy(slot[slotFrame:], frame)
 	}
 	_, elapsed, err := d.program.Benchmark(emptyFrame, 1, nil)
 	if err != nil {
@@ -153,15 +155,13 @@ func (d *driver) run(frames [][]byte) (time.Duration, error) {
 	return elapsed, nil
 }
 
-// result returns the last run's action for one frame, or notRun, and copies its record.
-func (d *driver) result(index int, record []byte) (xdp.Action, error) {
-	_, err := d.slots.ReadAt(d.word[:4], int64(index*slotSize+slotAction))
-	if d.records != nil {
-		_, recordErr := d.records.ReadAt(record, d.recordOffset(index))
-		err = errors.Join(err, recordErr)
-	}
-	return xdp.Action(binary.NativeEndian.Uint32(d.word[:])), err
+// action returns the last run's action for one frame, or notRun.
+func (d *driver) action(index int) xdp.Action {
+	return xdp.Action(binary.NativeEndian.Uint32(d.slots[index*stride(slotSize)+slotAction:]))
 }
+
+// record returns the last run's record for one frame, and what follows it: at least the junk.
+func (d *driver) record(index int) []byte { return d.records[index*stride(d.recordSize):] }
 
 // actionsOf runs a program once on each frame.
 func actionsOf(program *xdp.Program, frames [][]byte) (actions []xdp.Action, err error) {
@@ -180,14 +180,13 @@ func actionsOf(program *xdp.Program, frames [][]byte) (actions []xdp.Action, err
 			return nil, err
 		}
 		for i, frame := range batch {
-			action, err := d.result(i, nil)
-			if err == nil && action == notRun {
-				var alone xdp.Result
-				alone, err = program.Run(frame, xdp.RunOptions{})
+			action := d.action(i)
+			if action == notRun {
+				alone, err := program.Run(frame, xdp.RunOptions{})
+				if err != nil {
+					return nil, err
+				}
 				action = alone.Action
-			}
-			if err != nil {
-				return nil, err
 			}
 			actions = append(actions, action)
 		}

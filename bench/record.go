@@ -1,8 +1,6 @@
 package bench
 
 import (
-	"bytes"
-	"encoding/binary"
 	"fmt"
 	"math/big"
 	"slices"
@@ -137,63 +135,32 @@ func pairRecord(
 	return check, nil
 }
 
-// appendDifferences lists the members that are wrong. Scratch saves allocations.
-func (c *recordCheck) appendDifferences(
-	to []Difference, parsed *interp.Result, record []byte, scratch *[]byte,
-) []Difference {
-	for i := range c.fields {
-		f := &c.fields[i]
-		if f.plainlyEqual(parsed, record, scratch) || !c.unsetIsZero && f.plainlyUnset(parsed) {
-			continue
-		}
-		want, mask := f.valueAndMask(parsed)
-		if c.unsetIsZero {
-			mask = ones(f.width)
-		}
-		got := f.held(record)
-		// The bits by which a member is wider count once the whole output is set.
-		width := max(f.width, f.member.Width)
-		if mask.Cmp(ones(f.width)) == 0 {
-			mask = ones(width)
-		}
-		want = extend(want, f.width, width, f.signed)
-		got = extend(got, f.member.Width, width, f.signed && f.member.Kind == object.Signed)
-		if wrong := new(big.Int).Xor(want, got); wrong.And(wrong, mask).Sign() != 0 {
-			to = append(to, Difference{
-				What:        f.member.Path,
-				Interpreter: fmt.Sprintf("%#x", want),
-				Kernel:      fmt.Sprintf("%#x", got),
-			})
-		}
+// appendDifference lists a member if it is wrong.
+func (c *recordCheck) appendDifference(to []Difference, f *field, parsed *interp.Result, record []byte) []Difference {
+	if !c.unsetIsZero && f.plainlyUnset(parsed) {
+		return to
 	}
-	return to
-}
-
-// plainlyEqual settles the usual cases without allocating. False means only "look closer".
-func (f *field) plainlyEqual(parsed *interp.Result, record []byte, scratch *[]byte) bool {
-	member := &f.member
-	if f.bigEndian || member.Width != 8*member.Size || member.Width < f.width || f.signed && member.Width != f.width {
-		return false
+	want, mask := f.valueAndMask(parsed)
+	if c.unsetIsZero {
+		mask = ones(f.width)
 	}
-	held := record[member.Offset : member.Offset+member.Size]
-	if member.Kind == object.Bytes {
-		if f.part != scalarValue {
-			return false
-		}
-		*scratch = parsed.AppendBytes((*scratch)[:0], f.index)
-		return bytes.Equal(held, *scratch)
+	got := f.held(record)
+	// The bits by which a member is wider count once the whole output is set.
+	width := max(f.width, f.member.Width)
+	if mask.Cmp(ones(f.width)) == 0 {
+		mask = ones(width)
 	}
-	switch member.Size {
-	case 1:
-		return uint64(held[0]) == f.word(parsed)
-	case 2:
-		return uint64(binary.LittleEndian.Uint16(held)) == f.word(parsed)
-	case 4:
-		return uint64(binary.LittleEndian.Uint32(held)) == f.word(parsed)
-	case 8:
-		return binary.LittleEndian.Uint64(held) == f.word(parsed)
+	want = extend(want, f.width, width, f.signed)
+	got = extend(got, f.member.Width, width, f.signed && f.member.Kind == object.Signed)
+	wrong := new(big.Int).Xor(want, got)
+	if wrong.And(wrong, mask).Sign() == 0 {
+		return to
 	}
-	return false
+	return append(to, Difference{
+		What:        f.member.Path,
+		Interpreter: fmt.Sprintf("%#x", want),
+		Kernel:      fmt.Sprintf("%#x", got),
+	})
 }
 
 func (f *field) plainlyUnset(parsed *interp.Result) bool {

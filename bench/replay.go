@@ -28,7 +28,7 @@ const (
 
 	// maxWorkers is about as many as one reader can feed.
 	maxWorkers = 8
-	// A chunk is large enough to hide the cost of handing it over, and small enough to stay in cache.
+	// A chunk is large enough to hide the cost of taking turns, and small enough to stay in cache.
 	chunkFrames = 32 * maxBatch
 	chunkBytes  = 256 << 10
 )
@@ -185,76 +185,63 @@ func (r *ReplayResult) enter(parsed *interp.Result, frame []byte, number int, di
 	}
 }
 
-// chunk is a run of frames on its way from the reader to a worker.
-type chunk struct {
-	frames  [][]byte
-	numbers []int
-	storage []byte
-}
-
-// stream circulates a fixed number of chunks, which is what bounds memory.
+// stream lets the workers take turns at reading a chunk. So a packet stays in the cache of one core, and
+// memory is bounded.
 func (r *ReplayResult) stream(ctx context.Context, reader *capture.Reader, workers []*worker) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	chunks := 4 * len(workers)
-	empty, full := make(chan *chunk, chunks), make(chan *chunk, chunks)
-	for range chunks {
-		empty <- &chunk{storage: make([]byte, 0, chunkBytes)}
+	var turn sync.Mutex
+	work := func(w *worker) error {
+		chunk := capture.NewBatch(chunkBytes)
+		for ctx.Err() == nil {
+			turn.Lock()
+			readErr := r.fill(chunk, reader)
+			if !errors.Is(readErr, io.EOF) {
+				r.Fault = readErr
+			}
+			turn.Unlock()
+			if err := w.replay(chunk); err != nil || readErr != nil {
+				return err
+			}
+		}
+		return nil
 	}
 	var group sync.WaitGroup
 	for _, w := range workers {
-		work := func() error {
-			for c := range full {
-				if ctx.Err() == nil {
-					if err := w.replay(c); err != nil {
-						stop(err)
-					}
-				}
-				empty <- c
-			}
-			return nil
-		}
 		group.Go(func() {
-			// A lone worker's program may remember packets in per-CPU maps.
+			var err error
 			if len(workers) == 1 {
-				if err := affinity.Stay(work); err != nil {
-					stop(err)
-				}
+				// A lone worker's program may remember packets in per-CPU maps.
+				err = affinity.Stay(func() error { return work(w) })
+			} else {
+				err = work(w)
 			}
-			// The reader waits for its chunks, also after a failure.
-			_ = work()
+			if err != nil {
+				stop(err)
+			}
 		})
 	}
-	var err error
-	for err == nil && ctx.Err() == nil {
-		c := <-empty
-		err = r.fill(c, reader)
-		full <- c
-	}
-	if !errors.Is(err, io.EOF) {
-		r.Fault = err
-	}
-	close(full)
 	group.Wait()
 	return context.Cause(ctx)
 }
 
-func (r *ReplayResult) fill(c *chunk, reader *capture.Reader) error {
-	c.frames, c.numbers, c.storage = c.frames[:0], c.numbers[:0], c.storage[:0]
-	for len(c.frames) < chunkFrames && len(c.storage)+xdp.MaxTestFrame <= chunkBytes {
+// fill reads the next chunk. What it has read stands, even with an error.
+func (r *ReplayResult) fill(c *capture.Batch, reader *capture.Reader) error {
+	c.Clear()
+	for {
+		reader.AddPlain(c, chunkFrames, xdp.MinFrame, xdp.MaxTestFrame)
+		if len(c.Frames) == chunkFrames || c.Room() < xdp.MaxTestFrame {
+			return nil
+		}
 		packet, err := reader.Next()
 		if err != nil {
 			return err
 		}
-		if r.skips(packet.Data) {
-			continue
+		if !r.skips(packet.Data) {
+			r.count(packet)
+			c.Add(packet)
 		}
-		r.count(packet)
-		start := len(c.storage)
-		c.storage = append(c.storage, packet.Data...)
-		c.frames, c.numbers = append(c.frames, c.storage[start:]), append(c.numbers, packet.Number)
 	}
-	return nil
 }
 
 // skips counts a frame that no test run takes.

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -46,7 +45,7 @@ type simulation struct {
 	bench       *sim.Bench
 	lag         int
 	layout      *object.Layout
-	check       *recordCheck
+	comparer    *comparer
 	interpreter *interp.Interpreter
 	random      *rand.Rand
 }
@@ -76,7 +75,7 @@ func ReplayDesign(
 	}
 	start := time.Now()
 	for s.Fault == nil {
-		var frames chunk
+		var frames capture.Batch
 		s.Fault = s.read(&frames, reader)
 		if err := s.replay(ctx, &frames); err != nil {
 			return nil, err
@@ -99,13 +98,13 @@ func newSimulation(spec *types.Program, design *rtl.Design, options ReplayOption
 		paths = append(paths, name.Path)
 	}
 	s = &simulation{layout: claim.PortLayout(design, paths), random: rand.New(rand.NewPCG(1, 1))}
-	s.check, err = pairRecord(spec, &object.Object{Name: design.Name()}, &object.Record{Layout: *s.layout}, options.Pairs)
+	check, err := pairRecord(spec, &object.Object{Name: design.Name()}, &object.Record{Layout: *s.layout}, options.Pairs)
 	if err != nil {
 		return nil, err
 	}
-	s.ReplayResult = &ReplayResult{Skipped: map[string]int{}, NotCompared: s.check.uncovered, Workers: 1}
+	s.ReplayResult = &ReplayResult{Skipped: map[string]int{}, NotCompared: check.uncovered, Workers: 1}
 	s.Simulator = "parsegate's model of the BTOR2"
-	for _, f := range s.check.fields {
+	for _, f := range check.fields {
 		s.Compared = append(s.Compared, f.member.Path)
 	}
 	s.circuit, err = design.Circuit(term.NewBuilder())
@@ -114,10 +113,14 @@ func newSimulation(spec *types.Program, design *rtl.Design, options ReplayOption
 	}
 	s.lag = prove.FindTiming(s.circuit).Outputs
 	s.interpreter, err = interp.New(spec, options.Interpreter)
-	return s, err
+	if err != nil {
+		return nil, err
+	}
+	s.comparer = newComparer(check, s.interpreter)
+	return s, nil
 }
 
-func (s *simulation) read(c *chunk, reader *capture.Reader) error {
+func (s *simulation) read(c *capture.Batch, reader *capture.Reader) error {
 	for size := 0; size < simulatedBytes; {
 		packet, err := reader.Next()
 		if err != nil {
@@ -128,35 +131,35 @@ func (s *simulation) read(c *chunk, reader *capture.Reader) error {
 			continue
 		}
 		s.count(packet)
-		c.frames, c.numbers = append(c.frames, bytes.Clone(packet.Data)), append(c.numbers, packet.Number)
+		c.Add(packet)
 		size += len(packet.Data) + len(s.circuit.Lanes)
 	}
 	return nil
 }
 
-func (s *simulation) replay(ctx context.Context, c *chunk) error {
-	if len(c.frames) == 0 {
+func (s *simulation) replay(ctx context.Context, c *capture.Batch) error {
+	if len(c.Frames) == 0 {
 		return nil
 	}
 	var clocks []sim.Clock
 	var ends []int
-	for _, frame := range c.frames {
+	for _, frame := range c.Frames {
 		clocks = append(clocks, sim.Beats(frame, len(s.circuit.Lanes), idleness, s.random)...)
 		ends = append(ends, len(clocks)-1)
 	}
 	start := time.Now()
 	results, err := s.run(ctx, clocks, s.lag+patience)
-	if err == nil && len(results) < len(c.frames) {
+	if err == nil && len(results) < len(c.Frames) {
 		results, err = s.run(ctx, clocks, clocked.MaxLatency)
 	}
 	if err != nil {
 		return err
 	}
 	middle := time.Now()
-	for i, frame := range c.frames {
+	for i, frame := range c.Frames {
 		parsed, err := s.interpreter.Run(frame)
 		if err != nil {
-			return fmt.Errorf("packet %d: %w", c.numbers[i], err)
+			return fmt.Errorf("packet %d: %w", c.Numbers[i], err)
 		}
 		var differences []Difference
 		switch {
@@ -166,12 +169,12 @@ func (s *simulation) replay(ctx context.Context, c *chunk) error {
 			differences = []Difference{{Result, "one", undefined}}
 		case results[i].Clock < ends[i]:
 			differences = []Difference{{Result, "one", "one before the frame has ended"}}
-		case i == len(c.frames)-1 && len(results) > len(c.frames):
+		case i == len(c.Frames)-1 && len(results) > len(c.Frames):
 			differences = []Difference{{Result, "one", fmt.Sprint(len(results) - i)}}
 		default:
 			differences = s.differences(parsed, results[i])
 		}
-		s.enter(parsed, frame, c.numbers[i], differences)
+		s.enter(parsed, frame, c.Numbers[i], differences)
 	}
 	s.KernelTime += middle.Sub(start)
 	s.InterpreterTime += time.Since(middle)
@@ -212,9 +215,9 @@ func (s *simulation) differences(parsed *interp.Result, result sim.Result) []Dif
 		return nil
 	}
 	// An undefined member is wrong if some value of it would be, so it is tried as zeros and as ones.
-	differences := s.check.appendDifferences(nil, parsed, s.record(result, new(big.Int)), new([]byte))
+	differences := s.comparer.differences(parsed, s.record(result, new(big.Int)))
 	if len(differences) == 0 && slices.Contains(result.Members, nil) {
-		differences = s.check.appendDifferences(nil, parsed, s.record(result, big.NewInt(-1)), new([]byte))
+		differences = s.comparer.differences(parsed, s.record(result, big.NewInt(-1)))
 	}
 	for i, difference := range differences {
 		at := slices.IndexFunc(s.layout.Members, func(m object.Member) bool { return m.Path == difference.What })
@@ -227,7 +230,7 @@ func (s *simulation) differences(parsed *interp.Result, result sim.Result) []Dif
 
 // record lays a result out as an object would.
 func (s *simulation) record(result sim.Result, ifUndefined *big.Int) []byte {
-	record := make([]byte, s.layout.Size)
+	record := make([]byte, s.layout.Size+recordSlack)
 	for i, member := range s.layout.Members {
 		value := new(big.Int).And(cmp.Or(result.Members[i], ifUndefined), ones(member.Width))
 		slices.Reverse(value.FillBytes(record[member.Offset:][:member.Size]))

@@ -6,14 +6,11 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"io"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/parsegate/parsegate/ebpf/object"
 	"github.com/parsegate/parsegate/internal/capture"
@@ -221,48 +218,4 @@ func TestReplayStopsAtACutOrACancellation(t *testing.T) {
 	if got, err := Replay(ctx, spec, file, "-", from(whole)); got != nil || !errors.Is(err, context.Canceled) {
 		t.Errorf("cancelled: got %+v, %v", got, err)
 	}
-}
-
-// repeated gives a capture's packets many times without holding them all.
-func repeated(data []byte, times int) io.Reader {
-	const fileHeader = 24
-	parts := []io.Reader{bytes.NewReader(data[:fileHeader])}
-	for range times {
-		parts = append(parts, bytes.NewReader(data[fileHeader:]))
-	}
-	return io.MultiReader(parts...)
-}
-
-// BenchmarkReplay passes a million packets through the interpreter and the compiled flowkey.
-func BenchmarkReplay(b *testing.B) {
-	testenv.NeedKernel(b)
-	spec, file := baselineSpec(b, "flowkey"), readObject(b, mustBuild(b, "flowkey"))
-	for _, kind := range []string{"common", "varied"} {
-		b.Run(kind, func(b *testing.B) {
-			data := pcap(b, capturetest.Traffic(b, "flowkey", kind)...)
-			var total ReplayResult
-			before := cpuTime(b)
-			for b.Loop() {
-				got, err := Replay(b.Context(), spec, file, "-", ReplayOptions{Capture: capture.Options{Stdin: repeated(data, 2000)}})
-				if err != nil || got.Mismatches > 0 {
-					b.Fatal(got, err)
-				}
-				total.add(got)
-				total.Elapsed += got.Elapsed
-			}
-			millions := float64(total.Packets) / 1e6
-			b.ReportMetric(millions/total.Elapsed.Seconds(), "Mpps")
-			b.ReportMetric(float64(cpuTime(b)-before)/float64(total.Packets), "cpu-ns/packet")
-			b.ReportMetric(millions/total.InterpreterTime.Seconds(), "interpreter-Mpps/core")
-			b.ReportMetric(millions/total.KernelTime.Seconds(), "kernel-Mpps/core")
-		})
-	}
-}
-
-func cpuTime(t testing.TB) time.Duration {
-	var usage syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
-		t.Fatal(err)
-	}
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

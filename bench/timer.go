@@ -46,9 +46,7 @@ func splicedHarness(owned *resources, frames [][]byte) (harness, error) {
 	entries := make([][]byte, len(frames))
 	line := 0
 	for i, frame := range frames {
-		if _, err := memory.WriteAt(frame, int64(scheduleSize+line<<lineShift)); err != nil {
-			return nil, err
-		}
+		copy(memory[scheduleSize+line<<lineShift:][:len(frame)], frame)
 		entries[i] = binary.NativeEndian.AppendUint16(binary.NativeEndian.AppendUint16(nil, uint16(line)), uint16(len(frame)))
 		line += lines(frame)
 	}
@@ -70,9 +68,7 @@ func splicedHarness(owned *resources, frames [][]byte) (harness, error) {
 			for _, index := range schedule {
 				encoded = append(encoded, entries[index]...)
 			}
-			if _, err := memory.WriteAt(encoded, 0); err != nil {
-				return 0, 0, err
-			}
+			copy(memory[:len(encoded)], encoded)
 			sum, elapsed, err := program.Benchmark(emptyFrame, 1, nil)
 			return elapsed, sum, err
 		}, nil
@@ -109,11 +105,7 @@ func tailCallHarness(owned *resources, frames [][]byte) (harness, error) {
 				}
 				total += elapsed
 				for i := range batch {
-					action, err := driver.result(i, nil)
-					if err != nil {
-						return 0, 0, err
-					}
-					sum += uint32(action)
+					sum += uint32(driver.action(i))
 				}
 			}
 			return total, sum, nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/parsegate/parsegate/ebpf/object"
+	"github.com/parsegate/parsegate/internal/capture"
 	"github.com/parsegate/parsegate/p4/interp"
 	"github.com/parsegate/parsegate/p4/types"
 	"github.com/parsegate/parsegate/xdp"
@@ -18,11 +19,9 @@ type worker struct {
 	interpreter *interp.Interpreter
 	program     *xdp.Program
 	driver      *driver
-	check       *recordCheck
+	comparer    *comparer
 	accept      []xdp.Action
-
-	record, scratch []byte
-	tally           ReplayResult
+	tally       ReplayResult
 }
 
 func newWorker(spec *types.Program, file *object.Object, check *recordCheck, options ReplayOptions) (*worker, error) {
@@ -34,10 +33,10 @@ func newWorker(spec *types.Program, file *object.Object, check *recordCheck, opt
 	if err != nil {
 		return nil, err
 	}
-	w := &worker{interpreter: interpreter, program: program, check: check, accept: options.Accept}
+	w := &worker{interpreter: interpreter, program: program, accept: options.Accept}
+	w.comparer = newComparer(check, interpreter)
 	record := program.Map(xdp.RecordMap)
-	w.record = make([]byte, program.RecordSize())
-	if len(w.record) == 0 {
+	if program.RecordSize() == 0 {
 		record = nil
 	}
 	w.driver, err = newDriver(program.Handle(), program.Spec(), record)
@@ -53,53 +52,55 @@ func (w *worker) close() {
 	_ = w.program.Close()
 }
 
-func (w *worker) replay(c *chunk) error {
-	for first := 0; first < len(c.frames); first += w.driver.batch {
-		frames := c.frames[first:min(first+w.driver.batch, len(c.frames))]
-		start := time.Now()
+func (w *worker) replay(c *capture.Batch) error {
+	// Reading the clock costs as much as interpreting a packet, and Since reads half as much as Now.
+	start := time.Now()
+	var before time.Duration
+	for first := 0; first < len(c.Frames); first += w.driver.batch {
+		frames := c.Frames[first:min(first+w.driver.batch, len(c.Frames))]
 		if _, err := w.driver.run(frames); err != nil {
 			return err
 		}
-		middle := time.Now()
+		middle := time.Since(start)
 		for i, frame := range frames {
-			if err := w.settle(i, frame, c.numbers[first+i]); err != nil {
-				return fmt.Errorf("packet %d: %w", c.numbers[first+i], err)
+			if err := w.settle(i, frame, c.Numbers[first+i]); err != nil {
+				return fmt.Errorf("packet %d: %w", c.Numbers[first+i], err)
 			}
 		}
-		w.tally.KernelTime += middle.Sub(start)
-		w.tally.InterpreterTime += time.Since(middle)
+		end := time.Since(start)
+		w.tally.KernelTime += middle - before
+		w.tally.InterpreterTime += end - middle
+		before = end
 	}
 	return nil
 }
 
 // settle compares one frame of the last batch and counts it.
 func (w *worker) settle(index int, frame []byte, number int) error {
-	action, err := w.driver.result(index, w.record)
-	if err != nil {
-		return err
-	}
-	if action == notRun {
-		action, err = w.runAlone(frame)
-		if err != nil {
-			return err
-		}
-	}
 	parsed, err := w.interpreter.Run(frame)
 	if err != nil {
 		return err
 	}
-	w.tally.enter(parsed, frame, number, w.differences(parsed, action))
+	action, record := w.driver.action(index), w.driver.record(index)
+	if action == notRun {
+		action, record, err = w.runAlone(frame)
+		if err != nil {
+			return err
+		}
+	}
+	w.tally.enter(parsed, frame, number, w.differences(parsed, action, record))
 	return nil
 }
 
-// runAlone runs a frame without the driver, and leaves its record in w.record.
-func (w *worker) runAlone(frame []byte) (xdp.Action, error) {
+// runAlone runs a frame without the driver.
+func (w *worker) runAlone(frame []byte) (action xdp.Action, record []byte, err error) {
 	result, err := w.program.Run(frame, xdp.RunOptions{})
-	copy(w.record, result.Record)
-	return result.Action, err
+	record = make([]byte, w.driver.recordSize+recordSlack)
+	copy(record, result.Record)
+	return result.Action, record, err
 }
 
-func (w *worker) differences(parsed *interp.Result, action xdp.Action) []Difference {
+func (w *worker) differences(parsed *interp.Result, action xdp.Action, record []byte) []Difference {
 	accepted, rejected := action == xdp.Pass, action == xdp.Drop
 	if len(w.accept) > 0 {
 		accepted = slices.Contains(w.accept, action)
@@ -107,7 +108,7 @@ func (w *worker) differences(parsed *interp.Result, action xdp.Action) []Differe
 	}
 	switch {
 	case parsed.Accepted && accepted:
-		return w.check.appendDifferences(nil, parsed, w.record, &w.scratch)
+		return w.comparer.differences(parsed, record)
 	case parsed.Accepted:
 		return []Difference{{What: Verdict, Interpreter: "accept", Kernel: action.String()}}
 	case !rejected:
@@ -121,7 +122,7 @@ func (w *worker) differences(parsed *interp.Result, action xdp.Action) []Differe
 func (w *worker) shrink(mismatch Mismatch) Mismatch {
 	what := mismatch.Differences[0].What
 	try := func(frame []byte) bool {
-		action, err := w.runAlone(frame)
+		action, record, err := w.runAlone(frame)
 		if err != nil {
 			return false
 		}
@@ -129,7 +130,7 @@ func (w *worker) shrink(mismatch Mismatch) Mismatch {
 		if err != nil {
 			return false
 		}
-		differences := w.differences(parsed, action)
+		differences := w.differences(parsed, action, record)
 		if len(differences) == 0 || differences[0].What != what {
 			return false
 		}
