@@ -7,7 +7,6 @@ package clocked
 import (
 	"fmt"
 	"maps"
-	"math/bits"
 	"slices"
 
 	"github.com/parsegate/parsegate/equiv/claim"
@@ -302,32 +301,10 @@ func (w *walker) prove(in *situation, reason Reason, goal *term.Term, otherwise 
 	}
 }
 
-// inLane is the condition that the packet's byte at base plus distance is on the bus, if the present beat has it.
-// That follows from Machine.Beat, but only by trying each lane.
+// inLane tells where a byte is during a beat. That follows from Machine.Beat, but only by trying each lane.
 func (w *walker) inLane(in *situation, base *term.Term, distance int) *term.Term {
-	b, lanes := w.terms, w.machine.Circuit.Lanes
-	if !w.need(in.isBeat && bits.OnesCount(uint(len(lanes))) == 1 && distance >= 0, "a read needs a beat of 2^n bytes") {
-		return b.Bool(true)
+	if !w.need(in.isBeat && distance >= 0, "a read needs a beat, and a distance that is not negative") {
+		return w.terms.Bool(true)
 	}
-	// The byte is in the beat of base, plus the whole beats of distance, plus one if the two remainders carry.
-	size := b.Const(uint64(len(lanes)), term.MaxWidth)
-	isHere := func(carry int) *term.Term {
-		beat := b.AddConst(b.UDiv(base, size), int64(distance/len(lanes)+carry))
-		return b.Eq(beat, b.ZeroExtend(w.machine.Position, term.MaxWidth))
-	}
-	fits := b.Ult(b.URem(base, size), b.Const(uint64(len(lanes)-distance%len(lanes)), term.MaxWidth))
-	isRight := b.Eq(b.Byte(b.AddConst(base, int64(distance))), Lane(b, lanes, base, distance))
-	return b.Implies(b.Ite(fits, isHere(0), isHere(1)), isRight)
-}
-
-// Lane picks number base plus distance from 2^n lanes, counting round and round.
-func Lane(b *term.Builder, lanes []*term.Term, base *term.Term, distance int) *term.Term {
-	var pick func(lane, bit int) *term.Term
-	pick = func(lane, bit int) *term.Term {
-		if 1<<bit == len(lanes) {
-			return lanes[lane%len(lanes)]
-		}
-		return b.Ite(b.Slice(base, bit, 1), pick(lane+1<<bit, bit+1), pick(lane, bit+1))
-	}
-	return pick(distance%len(lanes), 0)
+	return InLane(w.terms, w.machine.Circuit.Lanes, w.machine.Position, base, distance)
 }

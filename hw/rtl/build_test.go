@@ -39,6 +39,14 @@ func lint(t *testing.T, verilog []byte) {
 	}
 }
 
+func agreesInIcarus(t *testing.T, spec *check.Parser, result *build.Result, capture string) {
+	design, traffic := result.Statement.Input(claim.Right).Design(), testenv.Testdata(t, "baselines", "traffic", capture)
+	replay, err := bench.ReplayDesign(t.Context(), spec.Program(), design, traffic, bench.ReplayOptions{})
+	if err != nil || replay.Mismatches > 0 || replay.Accepted == 0 {
+		t.Errorf("%+v, %v", replay, err)
+	}
+}
+
 func TestBaselinesBuild(t *testing.T) {
 	needTools(t)
 	for name, width := range map[string]int{"filter": 1024, "flowkey": 64, "tunnel": 256} {
@@ -51,13 +59,8 @@ func TestBaselinesBuild(t *testing.T) {
 			result := built(t, spec, width, export...)
 			expect(t, result.Result, cert.Holds)
 			lint(t, result.Verilog)
-			if name != "flowkey" {
-				return
-			}
-			design, traffic := result.Statement.Input(claim.Right).Design(), testenv.Testdata(t, "baselines", "traffic", name+"-varied.pcap")
-			replay, err := bench.ReplayDesign(t.Context(), spec.Program(), design, traffic, bench.ReplayOptions{})
-			if err != nil || replay.Mismatches > 0 || replay.Accepted == 0 {
-				t.Errorf("%+v, %v", replay, err)
+			if name == "flowkey" {
+				agreesInIcarus(t, spec, result, "flowkey-varied.pcap")
 			}
 		})
 	}
@@ -73,9 +76,32 @@ enum kind_t { NONE, SOME, MANY }
 struct out_t { bit<8> x; int<8> y; kind_t kind; bool valid; }
 parser wire(packet_in p, out byte_t[3] s, out odd_t odd, out list_t list, out out_t o) {
     byte_t b;
+    far_t far;
     bit<32> left = 0;
     state start { o = {0, 0, kind_t.NONE, false}; p.advance(13 * 8); p.extract(b); transition body; }
 `+states+"}", rtl.Options{})
+}
+
+const farLookahead = `state body { p.advance((bit<32>)b.v[2:0] * 8); transition peek; }
+	state peek { left = (bit<32>)p.lookahead<far_t>().v[1:0]; p.advance(left * 8); transition take; }
+	state take { p.extract(s.next); p.advance((bit<32>)s.last.v[1:0] * 8); p.extract(s.next); transition accept; }`
+
+// These have words of 1, 4, 8 and 16 bytes. Icarus then runs each, which shares nothing with the proof.
+func TestWidthsThatAreNoPowerOfTwo(t *testing.T) {
+	needTools(t)
+	udp := load(t, "udp.p4", baseline(t, "udp.p4"), rtl.Options{})
+	for width, spec := range map[int]*check.Parser{72: specOf(t, farLookahead), 96: specOf(t, farLookahead), 320: udp, 384: udp} {
+		t.Run(fmt.Sprint(width), func(t *testing.T) {
+			result := built(t, spec, width)
+			expect(t, result.Result, cert.Holds)
+			lint(t, result.Verilog)
+			agreesInIcarus(t, spec, result, "filter-varied.pcap")
+		})
+	}
+	verilog := string(built(t, udp, 96, "key").Verilog)
+	expect(t, compare(t, udp, load(t, "udp.v", verilog, rtl.Options{}), claim.ClaimOptions{}), cert.Holds)
+	wrong := edited(t, verilog, "if (rst || ends) phase", "if (rst) phase")
+	expect(t, compare(t, udp, load(t, "udp.v", wrong, rtl.Options{}), claim.ClaimOptions{}), cert.Fails)
 }
 
 func TestKindsOfSpec(t *testing.T) {
@@ -85,15 +111,28 @@ func TestKindsOfSpec(t *testing.T) {
 		"never accepts": `state body { transition reject; }`,
 		"odd bits": `state body { p.extract(odd); transition select(odd.a) { 1: more; default: accept; } }
 			state more { p.extract(s.next); o.kind = kind_t.MANY; transition accept; }`,
-		"a lookahead over several beats": `state body { p.advance((bit<32>)b.v[2:0] * 8); transition peek; }
-			state peek { left = (bit<32>)p.lookahead<far_t>().v[1:0]; p.advance(left * 8); transition take; }
-			state take { p.extract(s.next); p.advance((bit<32>)s.last.v[1:0] * 8); p.extract(s.next); transition accept; }`,
-		"a varbit": `state body { p.extract(list, (bit<32>)b.v[4:0] * 8); p.extract(s.next); transition accept; }`,
-		"a stack":  `state body { p.extract(s.next); transition select(s.last.v) { 0: accept; default: body; } }`,
+		"a lookahead over several beats": farLookahead,
+		"a varbit":                       `state body { p.extract(list, (bit<32>)b.v[4:0] * 8); p.extract(s.next); transition accept; }`,
+		"a stack":                        `state body { p.extract(s.next); transition select(s.last.v) { 0: accept; default: body; } }`,
 		"a wide counter": `state body { left = (bit<32>)b.v[2:0]; transition next; }
 			state next { transition select(left) { 0: accept; default: item; } }
 			state item { p.extract(b); verify(b.v != 0 && (bit<32>)b.v <= left, error.NoMatch);
 				left = left - (bit<32>)b.v; o.x = o.x + b.v; transition next; }`,
+		"a difference after a cut": `state body { p.extract(s.next); verify(s[0].v != 0, error.NoMatch);
+				transition select(b.v) { 1: one; default: skip; } }
+			state one { o.x = s[0].v + 1; transition select(s[0].v) { 7: seven; default: skip; } }
+			state seven { o.valid = true; transition skip; }
+			state skip { p.advance((bit<32>)s[0].v * 32 - 32); p.extract(s.next); transition accept; }`,
+		"a checksum behind a branch": `state body { transition select(b.v) { 1: sum; default: accept; } }
+			state sum { p.extract(far); bit<16> all = far.skipped[15:0] + far.skipped[31:16] + far.skipped[47:32] +
+				far.skipped[63:48] + far.skipped[79:64] + far.skipped[95:80] + far.skipped[111:96] +
+				far.skipped[127:112] + far.skipped[143:128] + far.skipped[159:144];
+				verify(all == 0xffff, error.NoMatch); transition accept; }`,
+		"a loop in a loop": `state body { left = 0; transition test; }
+			state test { transition select(left) { 0: group; default: item; } }
+			state group { verify(o.x < 3, error.NoMatch); o.x = o.x + 1; p.extract(b); left = (bit<32>)b.v[1:0];
+				transition select(b.v) { 0xff: accept; default: test; } }
+			state item { p.advance(8); left = left - 1; transition test; }`,
 		"arithmetic": `state body { p.extract(s.next); o.x = (bit<8>)(b.v[3:0] * s[0].v[3:0]) ^ (b.v << s[0].v[2:0]) ^ (b.v |-| 7);
 			o.y = (int<8>)b.v >> s[0].v[1:0]; o.valid = o.y < (int<8>)s[0].v; transition accept; }`,
 	} {

@@ -207,6 +207,7 @@ func TestKindsOfDesign(t *testing.T) {
 		"text in an attribute":        {edits: unless(`(* src = "a\nb" *) wire bad = done & !done;`), want: cert.Holds},
 		"a counter that wraps":        {edits: wrapping, want: cert.Fails},
 		"frames too short to wrap it": {edits: wrapping, claim: claim.ClaimOptions{MaxFrame: 256}, want: cert.Holds},
+		"a beat of 24 bytes":          {edits: []string{"[127:0]", "[191:0]", "[15:0] s_axis", "[23:0] s_axis"}, want: cert.Holds},
 		"an assumption": {
 			edits: []string{"kind != 0,", "kind > 1,"}, claim: claim.ClaimOptions{Assume: []string{"left.kind != 1"}}, want: cert.Holds,
 		},

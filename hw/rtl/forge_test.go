@@ -83,7 +83,7 @@ func TestForgedArgumentsAreRefused(t *testing.T) {
 		"rest on each other": func(f forgery) {
 			f.design.States[1].Equations = [][2]int{{f.symbol("reg:first"), f.symbol("reg:first")}}
 		},
-		"a beat of 2^n": func(f forgery) {
+		"needs a beat": func(f forgery) {
 			base := f.add(term.Entry{Op: term.OpConst, Width: term.MaxWidth})
 			f.design.Lemmas = []clocked.Lemma{{Holds: f.falsehood(), Reason: clocked.Reason{Reads: [][2]int{{base, 0}}}}}
 		},

@@ -50,8 +50,8 @@ type arguer struct {
 	position, last *term.Term
 	// isCounted says that the design holds the frame's length, which is so unless that is beyond all that it parses.
 	isCounted *term.Term
-	// beat is what the design's counter holds. after reads a fact as it must be once the present beat is over.
-	beat  *term.Term
+	// word is what the design's counter holds. after reads a fact as it must be once the present beat is over.
+	word  *term.Term
 	after *clocked.Scope
 }
 
@@ -64,8 +64,9 @@ func (p *Plan) Advise(_ context.Context, c *claim.Claim) (*clocked.Argument, []t
 	}
 	position, owed := clocked.Monitor(b)
 	a.position = position
-	stop := b.Const(term.Mask(p.beatBits()), position.Width)
-	a.beat = b.Slice(b.Ite(b.Ule(position, stop), position, stop), 0, p.beatBits())
+	stop := b.Const(p.lastBeat(), position.Width)
+	beat := b.Slice(b.Ite(b.Ule(position, stop), position, stop), 0, term.BitsFor(p.lastBeat()))
+	a.word = b.Slice(p.bus().FirstWord(b, beat), 0, p.counterBits())
 	a.after = clocked.NewScope(b, func(symbol *term.Term) *term.Term {
 		switch {
 		case symbol == position:
@@ -82,14 +83,24 @@ func (p *Plan) Advise(_ context.Context, c *claim.Claim) (*clocked.Argument, []t
 	between := clocked.State{Between: true, Within: &clocked.Move{To: 1}}
 	between.Equations = [][2]int{a.pair(owed, b.Const(0, owed.Width))}
 	a.within.Equations = slices.Clone(between.Equations)
-	if counter := rtl.Current.Symbol(b, beatCounter, p.beatBits()); a.kept[beatCounter] {
+	counts := func(name string, value *term.Term) {
+		counter := rtl.Current.Symbol(b, name, value.Width)
 		between.Equations = append(between.Equations, a.pair(counter, b.Const(0, counter.Width)))
-		a.within.Equations = append(a.within.Equations, a.pair(counter, a.beat))
+		a.within.Equations = append(a.within.Equations, a.pair(counter, value))
+	}
+	if a.kept[p.counterName()] {
+		counts(p.counterName(), a.word)
+	}
+	if a.kept[phaseName] && !p.isBeatAWord() {
+		counts(phaseName, b.Slice(a.firstWord(), 0, p.phaseBits()))
 	}
 	a.within.Idle.To, a.within.More.To = 1, 1
 	a.States = []clocked.State{between, a.within}
 	return &a.Argument, a.table.Entries
 }
+
+// firstWord is what the counter would hold if it never stopped.
+func (a *arguer) firstWord() *term.Term { return a.bus().FirstWord(a.terms, a.position) }
 
 func (a *arguer) pair(x, y *term.Term) [2]int { return [2]int{a.table.Add(x), a.table.Add(y)} }
 

@@ -8,16 +8,12 @@ import (
 	"github.com/parsegate/parsegate/hw/rtl"
 )
 
-// hasPassed is the condition that a beat came before the present one.
-func (a *arguer) hasPassed(beat *term.Term) *term.Term { return a.terms.Ult(beat, a.beat) }
-
-func (a *arguer) frontierBeat(c *cut) *term.Term {
-	return a.terms.Slice(c.frontier, a.laneBits(), a.beatBits())
-}
+// hasPassed is the condition that a word came before the present beat.
+func (a *arguer) hasPassed(word *term.Term) *term.Term { return a.terms.Ult(word, a.word) }
 
 // isSettled is the condition that the runs at a cut have not rejected, and read only bytes that have passed.
 func (a *arguer) isSettled(c *cut) *term.Term {
-	return a.terms.And(a.isAlive(c.state), a.hasPassed(a.frontierBeat(c)))
+	return a.terms.And(a.isAlive(c.state), a.hasPassed(a.wordOf(c.frontier)))
 }
 
 // holds is the condition that the runs at a cut need all the values in a term.
@@ -34,58 +30,83 @@ func (a *arguer) holds(c *cut, t *term.Term) *term.Term {
 
 // captures is what the argument knows of a stage's bytes.
 type captures struct {
-	// fact is the invariant about them, and timely says that each offset is known before it is too late.
-	fact, timely *term.Term
-	// factNumber and timelyNumber index those among what is known.
-	factNumber, timelyNumber int
-	registers                []*term.Term
-	reads                    [][2]int
+	batches []*batch
+	// timely says that each offset is known before it is too late. timelyNumber indexes it among what is known.
+	timely       *term.Term
+	timelyNumber int
 	// isRight says of each byte that it is the packet's, once the present beat is over.
 	isRight map[*capture]*term.Term
-	windows []*window
+}
+
+// batchBytes is the most bytes of one lemma, whose time grows faster than its size.
+const batchBytes = 16
+
+// batch is some bytes of a window, which are proven together.
+type batch struct {
+	window
+	// fact is the invariant about them. factNumber indexes it among what is known.
+	fact       *term.Term
+	factNumber int
+	registers  []*term.Term
+	reads      [][2]int
 }
 
 func (a *arguer) capturesOf(s *stage, windows []*window) *captures {
 	b := a.terms
-	c := &captures{isRight: map[*capture]*term.Term{}, windows: windows}
+	c := &captures{isRight: map[*capture]*term.Term{}, timely: b.Bool(true)}
 	histories := make([]term.Wide, latest(windows)+1)
 	for late := 1; late < len(histories); late++ {
 		histories[late] = term.MakeWide(a.order.Width, func(low, width int) *term.Term {
 			return rtl.Current.Symbol(b, rtl.LimbName(historyName(s, late), low), width)
 		})
-		c.registers = append(c.registers, histories[late]...)
 	}
-	var facts, timely []*term.Term
 	for i, w := range windows {
-		for _, read := range w.bytes {
-			if !a.kept[byteName(s, i, read)] {
-				continue
+		for bytes := range slices.Chunk(w.bytes, batchBytes) {
+			part := &batch{window: window{w.base, bytes}, fact: b.Bool(true), registers: slices.Concat(histories...)}
+			for _, read := range bytes {
+				if a.kept[byteName(s, i, read)] {
+					a.describeByte(s, c, part, read, rtl.Current.Symbol(b, byteName(s, i, read), 8))
+					part.fact = b.And(part.fact, a.isInHistory(w, read, histories))
+				}
 			}
-			held, wanted := rtl.Current.Symbol(b, byteName(s, i, read), 8), b.Byte(read.offset)
-			c.registers, c.reads = append(c.registers, held), append(c.reads, [2]int{a.table.Add(w.base), int(read.distance)})
-			c.isRight[read] = a.after.Read(b.Eq(held, wanted))
-			isDue := a.atBeat(w, read, 0, a.hasPassed)
-			if !w.base.IsConst() {
-				isTimely := a.atBeat(w, read, read.late, func(beat *term.Term) *term.Term { return a.isKnownBy(s, beat) })
-				isDue = b.And(isDue, a.isSettled(s.from), a.holds(s.from, w.base), isTimely)
-				timely = append(timely, b.Implies(a.reads(s, read), isTimely))
-			}
-			facts = append(facts, b.Implies(isDue, b.Eq(held, wanted)))
-			for late := 1; late <= read.late; late++ {
-				lane := clocked.Lane(b, a.lanesOf(histories[late]), w.base, int(read.distance))
-				facts = append(facts, b.Implies(a.atBeat(w, read, late, a.isPresent), b.Eq(lane, wanted)))
-			}
+			c.batches = append(c.batches, part)
 		}
 	}
-	c.fact, c.timely = b.And(facts...), b.And(timely...)
 	return c
 }
 
-func (a *arguer) isPresent(beat *term.Term) *term.Term { return a.terms.Eq(a.beat, beat) }
+// describeByte adds what is known of the register that captures a byte.
+func (a *arguer) describeByte(s *stage, c *captures, part *batch, read *capture, held *term.Term) {
+	b, w := a.terms, &part.window
+	isRight := b.Eq(held, b.Byte(read.offset))
+	part.registers = append(part.registers, held)
+	part.reads = append(part.reads, [2]int{a.table.Add(w.base), int(read.distance)})
+	c.isRight[read] = a.after.Read(isRight)
+	isDue := a.atWord(w, read, 0, a.hasPassed)
+	if !w.base.IsConst() {
+		isTimely := a.atWord(w, read, read.late, func(word *term.Term) *term.Term { return a.isKnownBy(s, word) })
+		isDue = b.And(isDue, a.isSettled(s.from), a.holds(s.from, w.base), isTimely)
+		c.timely = b.And(c.timely, b.Implies(a.reads(s, read), isTimely))
+	}
+	part.fact = b.And(part.fact, b.Implies(isDue, isRight))
+}
 
-// isKnownBy is the condition that the runs at a stage have read nothing behind a beat.
-func (a *arguer) isKnownBy(s *stage, beat *term.Term) *term.Term {
-	return a.terms.Ule(a.frontierBeat(s.from), beat)
+// isInHistory says that a byte whose offset may be known late is in the copy of the beat in which it passed.
+func (a *arguer) isInHistory(w *window, read *capture, histories []term.Wide) *term.Term {
+	b := a.terms
+	var facts []*term.Term
+	for late := 1; late <= read.late; late++ {
+		lane := a.laneOf(histories[late], w, int(read.distance)+late*int(a.bytes()))
+		facts = append(facts, b.Implies(a.atWord(w, read, late, a.isPresent), b.Eq(lane, b.Byte(read.offset))))
+	}
+	return b.And(facts...)
+}
+
+func (a *arguer) isPresent(word *term.Term) *term.Term { return a.bus().Has(a.terms, a.word, word) }
+
+// isKnownBy is the condition that the runs at a stage have read nothing behind a word.
+func (a *arguer) isKnownBy(s *stage, word *term.Term) *term.Term {
+	return a.terms.Ule(a.wordOf(s.from.frontier), word)
 }
 
 // reads is the condition that a run comes to a stage at a place from which it may read a byte.
@@ -103,32 +124,33 @@ func (a *arguer) reads(s *stage, read *capture) *term.Term {
 // arithmetic gives all that the invariant about a window needs of sums and comparisons. With that out of the way,
 // a solver has only to choose among lanes.
 func (a *arguer) arithmetic(s *stage, w *window) []*term.Term {
-	b := a.terms
+	b, bus := a.terms, a.bus()
 	isUsed := map[*term.Term]bool{}
 	for _, read := range w.bytes {
 		for late := range read.late + 1 {
-			a.atBeat(w, read, late, func(beat *term.Term) *term.Term {
-				isUsed[beat] = true
+			a.atWord(w, read, late, func(word *term.Term) *term.Term {
+				isUsed[word] = true
 				return b.Bool(true)
 			})
 		}
 	}
-	wasKnown := a.hasPassed(a.frontierBeat(s.from))
+	wasKnown := a.hasPassed(a.wordOf(s.from.frontier))
 	laws := []*term.Term{b.Implies(wasKnown, a.after.Read(wasKnown))}
-	lastBeat := int(w.bytes[len(w.bytes)-1].distance/a.bytes()) + latest([]*window{w}) + 1
-	for beats := int(w.bytes[0].distance / a.bytes()); beats <= lastBeat; beats++ {
-		beat, next := a.beatsPast(w, beats), a.beatsPast(w, beats+1)
-		if !isUsed[beat] {
+	late, step := latest([]*window{w}), int(bus.Words())
+	lastWord := int(w.bytes[len(w.bytes)-1].distance/bus.Word()) + late*step + 1
+	for words := int(w.bytes[0].distance / bus.Word()); words <= lastWord; words++ {
+		word, next := a.wordsPast(w, words), a.wordsPast(w, words+step)
+		if !isUsed[word] {
 			continue
 		}
-		passed, present := a.hasPassed(beat), a.isPresent(beat)
-		whole := b.AddConst(b.UDiv(w.base, b.Const(a.bytes(), term.MaxWidth)), int64(beats))
+		passed, present := a.hasPassed(word), a.isPresent(word)
+		whole := b.AddConst(b.UDiv(w.base, b.Const(bus.Word(), term.MaxWidth)), int64(words))
 		laws = append(laws,
 			b.Eq(a.after.Read(passed), b.Or(passed, present)),
 			b.Not(b.And(passed, present)),
-			b.Implies(present, b.Eq(whole, b.ZeroExtend(a.position, term.MaxWidth))),
-			b.Implies(b.And(passed, a.isKnownBy(s, beat)), wasKnown))
-		if isUsed[next] && latest([]*window{w}) > 0 {
+			b.Implies(present, bus.Has(b, a.firstWord(), whole)),
+			b.Implies(b.And(passed, a.isKnownBy(s, word)), wasKnown))
+		if isUsed[next] && late > 0 {
 			laws = append(laws,
 				b.Eq(passed, b.Or(a.hasPassed(next), a.isPresent(next))),
 				b.Implies(a.after.Read(a.isPresent(next)), present))
@@ -137,9 +159,12 @@ func (a *arguer) arithmetic(s *stage, w *window) []*term.Term {
 	return laws
 }
 
-func (a *arguer) lanesOf(bus term.Wide) (lanes []*term.Term) {
+// laneOf picks from a bus as the design does, at some distance from a window's base.
+func (a *arguer) laneOf(bus term.Wide, w *window, distance int) *term.Term {
+	var lanes []*term.Term
 	for low := 0; low < bus.Width(); low += 8 {
 		lanes = append(lanes, a.terms.Wide().Bits(bus, low, 8))
 	}
-	return lanes
+	count, turn := a.ring(w, a.firstWord())
+	return clocked.Lane(a.terms, a.bus().Padded(a.terms, lanes)[:count], turn, distance)
 }

@@ -24,16 +24,21 @@ func (a *arguer) followStages() {
 		c.timelyNumber, all = a.learn(&a.Lemmas, c.timely, clocked.Reason{Using: factsBefore(s)}), append(all, c)
 	}
 	for _, c := range all {
-		c.factNumber, a.within.Facts = a.known, append(a.within.Facts, a.table.Add(c.fact))
-		a.within.Idle.Using = append(a.within.Idle.Using, a.known)
-		a.known++
+		for _, part := range c.batches {
+			part.factNumber, a.within.Facts = a.known, append(a.within.Facts, a.table.Add(part.fact))
+			a.within.Idle.Using = append(a.within.Idle.Using, a.known)
+			a.known++
+		}
 	}
 	length := a.learnLength()
 	before := behind{isSure: a.terms.Bool(true)}
 	for i, s := range a.stages {
-		bytes := a.learnBytes(s, all[i], before)
+		var bytes []int
+		for _, part := range all[i].batches {
+			bytes = append(bytes, a.learnBytes(s, part, before))
+		}
 		after := a.learnValues(s, all[i], before, bytes)
-		after.verdict = a.learnVerdict(s, all[i], before, []int{bytes, length})
+		after.verdict = a.learnVerdict(s, all[i], before, bytes, length)
 		before = after
 	}
 	a.within.Result.Using = slices.Concat(before.meaning, before.values, before.verdict, []int{len(a.stages) - 1, length})
@@ -43,28 +48,25 @@ func (a *arguer) isHeld(ghost *term.Term) *term.Term {
 	return a.terms.Eq(clocked.Next.Of(a.terms, ghost), ghost)
 }
 
-// learnBytes shows that a beat keeps the invariant about a stage's bytes.
-func (a *arguer) learnBytes(s *stage, c *captures, before behind) int {
+// learnBytes shows that a beat keeps the invariant about some of a stage's bytes.
+func (a *arguer) learnBytes(s *stage, part *batch, before behind) int {
 	b := a.terms
-	var captured, bases, held, laws []*term.Term
-	for _, register := range c.registers {
+	var captured, held []*term.Term
+	for _, register := range part.registers {
 		captured = append(captured, clocked.Next.Of(b, register))
 	}
-	for _, w := range c.windows {
-		bases, laws = append(bases, w.base), append(laws, a.arithmetic(s, w)...)
-	}
-	for _, ghost := range clocked.Symbols(bases...) {
+	for _, ghost := range clocked.Symbols(part.base) {
 		held = append(held, a.isHeld(ghost))
 	}
 	// Each law is quick alone. Many together are not, since a solver then mixes their sums.
-	using := slices.Concat(before.meaning, before.values, []int{c.factNumber})
-	for _, law := range laws {
+	using := slices.Concat(before.meaning, before.values, []int{part.factNumber})
+	for _, law := range a.arithmetic(s, &part.window) {
 		using = append(using, a.learn(&a.within.Lemmas, law, clocked.Reason{}))
 	}
-	bytes := a.learn(&a.within.Lemmas, a.after.Read(c.fact), clocked.Reason{
+	bytes := a.learn(&a.within.Lemmas, a.after.Read(part.fact), clocked.Reason{
 		Using:  using,
 		Unfold: a.opaque(captured...),
-		Reads:  c.reads,
+		Reads:  part.reads,
 		Cases:  a.indices(b.And(held...)),
 	})
 	a.within.Idle.Unfold = append(a.within.Idle.Unfold, a.indices(captured...)...)
@@ -82,7 +84,7 @@ func (a *arguer) computed(s *stage) []int {
 }
 
 // learnValues shows that a stage's values are the ghosts, once all that its runs read has passed.
-func (a *arguer) learnValues(s *stage, c *captures, before behind, bytes int) (after behind) {
+func (a *arguer) learnValues(s *stage, c *captures, before behind, bytes []int) (after behind) {
 	b, isSettled := a.terms, a.after.Read(a.isSettled(s.to))
 	after.isSure = clocked.Ghost.Symbol(b, fmt.Sprint("sure ", s.number), 1)
 	a.Ghosts = append(a.Ghosts, a.pair(after.isSure, isSettled))
@@ -93,8 +95,14 @@ func (a *arguer) learnValues(s *stage, c *captures, before behind, bytes int) (a
 	for _, g := range s.guards {
 		inputs = append(inputs, b.Implies(g.reached, a.areRight(c, g.reads)))
 	}
+	cases := a.byPlace(s.from, before.isSure)
+	if s.mixesBytes() {
+		var sound *term.Term
+		cases, sound = a.byLastRead(s, c, before)
+		inputs = append(inputs, sound)
+	}
 	areRight := a.learn(&a.within.Lemmas, b.Implies(after.isSure, b.And(inputs...)), clocked.Reason{
-		Using:  slices.Concat(factsBefore(s), before.meaning, []int{bytes, c.timelyNumber}),
+		Using:  slices.Concat(factsBefore(s), before.meaning, bytes, []int{c.timelyNumber}),
 		Unfold: append(a.ghostsOf(s), reason.Unfold...),
 		Cases:  a.byPlace(s.from),
 	})
@@ -102,34 +110,59 @@ func (a *arguer) learnValues(s *stage, c *captures, before behind, bytes int) (a
 	after.values = []int{a.learn(&a.within.Lemmas, b.Implies(after.isSure, a.agrees(s.to)), clocked.Reason{
 		Using:  slices.Concat(factsBefore(s), before.values, []int{areRight, isAlive}),
 		Unfold: a.computed(s),
-		Cases:  a.byPlace(s.from, before.isSure),
+		Cases:  cases,
 		Split:  true,
 	})}
 	return after
 }
 
+// manyOperands is the count from which a solver is slow to see that two sums or parities are equal, if it has only
+// been told that their operands are.
+const manyOperands = 4
+
+// mixesBytes reports whether a stage computes something like a checksum or a hash.
+func (s *stage) mixesBytes() (mixes bool) {
+	for _, v := range s.values {
+		term.Walk(func(t *term.Term) bool {
+			isProduct := t.Op == term.OpMul || t.Op == term.OpUDiv || t.Op == term.OpURem
+			isLong := (t.Op == term.OpSum || t.Op == term.OpXor) && len(offsetsIn(t))+len(clocked.Symbols(t)) >= manyOperands
+			mixes = mixes || (isProduct || isLong) && t.Contains(term.OpByte)
+			return !mixes && t.Op != term.OpByte
+		}, v.definition)
+	}
+	return mixes
+}
+
+// byLastRead gives a case for each place and for the furthest read of its run, and what makes those all the cases.
+// Each says outright which bytes are the packet's. The checker puts those in, so the design's sums become the spec's.
+func (a *arguer) byLastRead(s *stage, c *captures, before behind) (cases []int, sound *term.Term) {
+	b := a.terms
+	sound = b.Bool(true)
+	for _, at := range s.from.places {
+		isHere := b.And(before.isSure, at.condition)
+		for _, g := range s.longestFirst(at) {
+			right := a.areRight(c, g.reads)
+			sound = b.And(sound, b.Implies(b.And(at.condition, g.reached), right))
+			cases = append(cases, a.table.Add(b.And(isHere, g.reached, right)))
+			isHere = b.And(isHere, b.Not(g.reached))
+		}
+		cases = append(cases, a.table.Add(isHere))
+	}
+	return cases, sound
+}
+
 // learnVerdict shows that, at a last beat, a stage rejects just if the ghosts do. Bytes beyond the frame's end are
 // junk of another kind on each side. So there is a case for each place and for the longest test of the length that
 // the frame passes, in which the bytes behind that test are the same.
-func (a *arguer) learnVerdict(s *stage, c *captures, before behind, using []int) []int {
+func (a *arguer) learnVerdict(s *stage, c *captures, before behind, bytes []int, length int) []int {
 	b := a.terms
 	var sound, cases []*term.Term
 	for _, at := range s.from.places {
-		guards := slices.DeleteFunc(slices.Clone(s.guards), func(g guarded) bool {
-			return !slices.Contains(g.origins, at.node)
-		})
-		slices.SortStableFunc(guards, func(x, y guarded) int { return int(y.distance) - int(x.distance) })
 		isHere := b.And(a.last, before.isSure, at.condition)
 		var failed []*term.Term
 		var all []*capture
-		for _, g := range guards {
-			var reads []*capture
-			for _, shorter := range guards {
-				if shorter.base == g.base && shorter.distance <= g.distance {
-					reads = append(reads, shorter.reads...)
-				}
-			}
-			right := a.areRight(c, reads)
+		for _, g := range s.longestFirst(at) {
+			right := a.areRight(c, g.reads)
 			sound = append(sound, b.Implies(b.And(isHere, g.has), right))
 			cases = append(cases, b.And(isHere, a.isCounted, b.And(failed...), g.has, right))
 			failed, all = append(failed, b.Not(g.has)), append(all, g.reads...)
@@ -138,14 +171,31 @@ func (a *arguer) learnVerdict(s *stage, c *captures, before behind, using []int)
 			b.And(isHere, b.Not(a.isCounted), a.areRight(c, all)))
 	}
 	guarding := a.learn(&a.within.Lemmas, b.And(sound...), clocked.Reason{
-		Using: slices.Concat(factsBefore(s), before.meaning, using, []int{c.timelyNumber}),
+		Using: slices.Concat(factsBefore(s), before.meaning, bytes, []int{length, c.timelyNumber}),
 	})
 	goesOn := b.And(clocked.Next.Symbol(b, wholeName(s), 1), a.isAlive(clocked.Next.Of(b, s.to.state)))
 	return []int{a.learn(&a.within.Lemmas, b.Implies(a.last, b.Eq(goesOn, a.isAlive(s.to.state))), clocked.Reason{
-		Using:  slices.Concat(factsBefore(s), before.meaning, before.values, before.verdict, using[1:], []int{guarding}),
+		Using:  slices.Concat(factsBefore(s), before.meaning, before.values, before.verdict, []int{length, guarding}),
 		Unfold: a.computed(s),
 		Cases:  a.indices(cases...),
 	})}
+}
+
+// longestFirst gives the guards that the runs from a place can meet. Each has the reads of those in its window that are
+// no longer, since these have passed whenever its own have.
+func (s *stage) longestFirst(at *place) []guarded {
+	own := slices.DeleteFunc(slices.Clone(s.guards), func(g guarded) bool { return !slices.Contains(g.origins, at.node) })
+	slices.SortStableFunc(own, func(x, y guarded) int { return int(y.distance) - int(x.distance) })
+	guards := slices.Clone(own)
+	for i, g := range own {
+		guards[i].reads = nil
+		for _, shorter := range own {
+			if shorter.base == g.base && shorter.distance <= g.distance {
+				guards[i].reads = append(guards[i].reads, shorter.reads...)
+			}
+		}
+	}
+	return guards
 }
 
 // areRight says that some bytes are the packet's, of those that the design has.
@@ -163,15 +213,15 @@ func (a *arguer) areRight(c *captures, reads []*capture) *term.Term {
 // frame's length as far as that matters.
 func (a *arguer) learnLength() int {
 	b := a.terms
-	counted := clocked.Next.Symbol(b, lengthName, a.beatBits()+a.laneBits())
+	counted := clocked.Next.Symbol(b, lengthName, a.lengthBits())
 	symbols := []*term.Term{a.last, counted}
 	for i := range a.bytes() {
 		symbols = append(symbols, rtl.Stream.Symbol(b, fmt.Sprint("keep", i), 1))
 		a.opaque(rtl.Stream.Symbol(b, fmt.Sprint("lane", i), 8))
 	}
-	stop := b.Const(term.Mask(a.beatBits())*a.bytes(), term.MaxWidth)
+	stop := b.Const(a.lastBeat()*a.bytes(), term.MaxWidth)
 	isShort, length := b.Ule(b.Length(), stop), b.ZeroExtend(counted, term.MaxWidth)
-	passed := b.Sum(term.MaxWidth, 0, []*term.Term{a.after.Read(a.beat)}, []uint64{a.bytes()})
+	passed := b.Sum(term.MaxWidth, 0, []*term.Term{a.after.Read(a.word)}, []uint64{a.bus().Word()})
 	holds := b.Ule(b.Ite(isShort, b.Length(), stop), passed)
 	a.isCounted = b.Bool(true)
 	if a.kept[lengthName] {

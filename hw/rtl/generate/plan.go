@@ -12,7 +12,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/bits"
 	"strconv"
 
 	"github.com/parsegate/parsegate/equiv/claim"
@@ -129,8 +128,9 @@ type check struct {
 
 // New plans the pipeline. It keeps and changes spec. What cannot be done is a *diag.LimitError.
 func New(ctx context.Context, spec *ir.Automaton, order claim.DesignOrder) (*Plan, error) {
-	if order.Width < MinWidth || order.Width > MaxWidth || bits.OnesCount(uint(order.Width)) != 1 {
-		return nil, fmt.Errorf("%s: want 64, 128, 256, 512 or 1024 bits", option.Width.With(strconv.Itoa(order.Width)))
+	if order.Width < MinWidth || order.Width > MaxWidth || order.Width%8 != 0 {
+		return nil, fmt.Errorf("%s: want a multiple of 8, from %d to %d bits",
+			option.Width.With(strconv.Itoa(order.Width)), MinWidth, MaxWidth)
 	}
 	members, err := chooseMembers(spec, order.Export)
 	if err != nil {
@@ -138,12 +138,14 @@ func New(ctx context.Context, spec *ir.Automaton, order claim.DesignOrder) (*Pla
 	}
 	g := newGraph(spec, members)
 	var p *planner
-	// Bounds on wide counters are dear, and most loops that have one also count their turns.
-	for _, width := range []int{16, term.MaxWidth} {
+	for _, way := range g.ways() {
+		if way.innerFirst {
+			g.nest()
+		}
 		p = &planner{Plan: &Plan{order: order, graph: g, terms: spec.Terms, members: members, reach: claim.MinFrame}}
-		p.ctx, p.solver, p.counters = ctx, sat.New(spec.Terms), g.counters(width)
+		p.ctx, p.solver, p.way = ctx, sat.New(spec.Terms), way
 		p.plan()
-		if p.endless == nil || len(p.counters) == len(g.counters(term.MaxWidth)) {
+		if p.endless == nil {
 			break
 		}
 	}
@@ -151,33 +153,6 @@ func New(ctx context.Context, spec *ir.Automaton, order claim.DesignOrder) (*Pla
 		return nil, diag.Limitf(diag.Pos{}, "%v", p.err)
 	}
 	return p.Plan, p.err
-}
-
-func (p *Plan) bytes() uint64 { return uint64(p.order.Width / 8) }
-
-// laneBits is the width of a lane's number, and beatBits that of the counter of beats. The counter stops at its
-// greatest value, which no stage waits for.
-func (p *Plan) laneBits() int { return bits.TrailingZeros64(p.bytes()) }
-func (p *Plan) beatBits() int { return term.BitsFor((p.reach + p.bytes() - 1) / p.bytes()) }
-
-// atBeat puts a question about the beat in which a byte passes, or a later one. It asks that of the beat of the
-// window's base plus a constant, so the bytes of a window share a few answers.
-func (p *Plan) atBeat(w *window, read *capture, later int, ask func(beat *term.Term) *term.Term) *term.Term {
-	b, turn := p.terms, p.terms.Slice(w.base, 0, p.laneBits())
-	// The room is rounded down to the steps of turn, so that bytes which always share a beat share a term.
-	room := p.bytes() - 1 - read.distance%p.bytes()
-	if lowest := turn.Parts()[len(turn.Parts())-1]; lowest.IsZero() {
-		room = room >> lowest.Width << lowest.Width
-	}
-	fits, beats := b.Ule(turn, b.Const(room, turn.Width)), int(read.distance/p.bytes())+later
-	if fits.IsOnes() {
-		return ask(p.beatsPast(w, beats))
-	}
-	return b.Ite(fits, ask(p.beatsPast(w, beats)), ask(p.beatsPast(w, beats+1)))
-}
-
-func (p *Plan) beatsPast(w *window, beats int) *term.Term {
-	return p.terms.AddConst(p.terms.Slice(w.base, p.laneBits(), p.beatBits()), int64(beats))
 }
 
 func (p *Plan) end() *cut { return p.stages[len(p.stages)-1].to }

@@ -2,9 +2,7 @@ package generate
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/clocked"
@@ -30,8 +28,7 @@ type planner struct {
 	ctx      context.Context
 	solver   smt.Solver
 	residues term.Memo[residue]
-	// counters are the registers whose bounds may end a loop.
-	counters []ir.Reg
+	way
 	// turns has, for the head of each loop, what was known at the start of each of its turns.
 	turns map[ir.NodeID][]string
 	// err is the first failure. endless is set if that is a loop without a bound.
@@ -94,32 +91,12 @@ func (p *planner) begin(from *cut) {
 		p.parts[at.node] = []clocked.Arrival{p.run.At[at.node]}
 		known := at.track
 		known.before, known.depth, known.origins = known.ahead, 0, []ir.NodeID{at.node}
-		isBehind := func(other *place) bool { return g.group[other.node] == g.group[at.node] && !other.nextTurn }
-		if known.nextTurn && !slices.ContainsFunc(from.places, isBehind) {
+		if p.beginsNextTurn(at, from.places) {
 			known.nextTurn = false
 			p.countTurn(at)
 		}
 		p.tracks[at.node] = known
 	}
-}
-
-// countTurn refuses a loop that comes round with no more known than before, or too often.
-func (p *planner) countTurn(at *place) {
-	var known strings.Builder
-	fmt.Fprint(&known, at.node, at.counts)
-	for reg, value := range at.registers {
-		if value != nil && value.IsConst() && ir.Reg(reg) != p.graph.spec.Cursor {
-			fmt.Fprint(&known, " ", reg, "=", value.Value)
-		}
-	}
-	loop := at.node
-	if slices.Contains(p.turns[loop], known.String()) || len(p.turns[loop]) == maxTurns {
-		p.endless = &p.graph.nodes[at.node]
-		p.fail(diag.Limitf(p.endless.Pos, "the loop through %s has no bound of up to %d turns, and each turn takes a "+
-			"stage of the pipeline; extract into a header stack, or count the turns and verify the count",
-			p.endless.Label, maxTurns))
-	}
-	p.turns[loop] = append(p.turns[loop], known.String())
 }
 
 // isReady reports whether the runs at a node go on within this stage. The first that wait always do.
@@ -150,9 +127,24 @@ func (p *planner) isReady(id ir.NodeID) bool {
 		return false
 	}
 	now := p.run.Reading(at)
-	return !slices.ContainsFunc(offsets, func(offset *term.Term) bool {
-		return now.Read(offset).Contains(term.OpByte) || now.Read(offset).Contains(term.OpIte)
-	})
+	return !slices.ContainsFunc(offsets, func(offset *term.Term) bool { return p.needsCut(id, now.Read(offset)) })
+}
+
+// needsCut reports whether an offset must wait for a cut, which gives the cursor a name and its true bounds. A
+// difference that only a guard keeps from wrapping has a term that goes far beyond them.
+func (p *planner) needsCut(id ir.NodeID, offset *term.Term) bool {
+	if offset.Contains(term.OpByte) || offset.Contains(term.OpIte) {
+		return true
+	}
+	base, distance := p.splitOffset(offset)
+	// A cursor that has a name is rounded up to whole bits, which can double it.
+	return max(base.Max(), distance) > 2*p.tracks[id].cursor.most+plainDistance
+}
+
+// splitOffset gives an offset as a constant distance from a term that is zero if all its symbols are.
+func (p *planner) splitOffset(offset *term.Term) (base *term.Term, distance uint64) {
+	distance = (&term.Evaluator{Symbol: func(*term.Term, []uint64) uint64 { return 0 }}).Value(offset)
+	return p.terms.AddConst(offset, -int64(distance)), distance
 }
 
 // depthOf counts a branch, and arithmetic whose result is stored. A test that can only reject runs beside the rest.
@@ -278,7 +270,9 @@ func (p *planner) noteReads(id ir.NodeID, at clocked.Arrival, now *clocked.Scope
 		beyond := p.distanceOf(now.Read(b.Sub(offset, cursor)), at.Condition)
 		w, read := p.capture(id, now.Read(offset))
 		read.late = max(read.late, int((less(known.before, beyond.least+1)+p.bytes()-1)/p.bytes()))
-		p.reach = max(p.reach, w.base.Max()+read.distance+1+uint64(read.late)*p.bytes())
+		// The design takes the word of the base and the place within it apart, so each may be at its greatest.
+		furthestBase := w.base.Max() | p.inWord(w.base).Max()
+		p.reach = max(p.reach, furthestBase+read.distance+1+uint64(read.late)*p.bytes())
 		ahead, reads[w] = max(ahead, beyond.most+1), append(reads[w], read)
 		if furthest[w] == nil || read.distance > furthest[w].distance {
 			furthest[w] = read
@@ -303,8 +297,7 @@ func (p *planner) noteReads(id ir.NodeID, at clocked.Arrival, now *clocked.Scope
 
 // capture finds or adds the byte at an offset.
 func (p *planner) capture(id ir.NodeID, offset *term.Term) (*window, *capture) {
-	distance := (&term.Evaluator{Symbol: func(*term.Term, []uint64) uint64 { return 0 }}).Value(offset)
-	base := p.terms.AddConst(offset, -int64(distance))
+	base, distance := p.splitOffset(offset)
 	if node := &p.graph.nodes[id]; base.Contains(term.OpByte) || base.Max() > maxOffset || distance > maxOffset {
 		p.fail(diag.Limitf(node.Pos, "%s reads at an offset that a pipeline cannot know in time", node.Label))
 	}

@@ -11,11 +11,8 @@ import (
 	"github.com/parsegate/parsegate/hw/rtl"
 )
 
-// The registers that the argument names, besides the values.
-const (
-	beatCounter = "beat"
-	lengthName  = "t1_length"
-)
+// lengthName is a register that the argument names, as it does those below, the counter and the values.
+const lengthName = "t1_length"
 
 func wholeName(s *stage) string { return fmt.Sprintf("whole%d", s.number) }
 
@@ -37,8 +34,8 @@ type emitter struct {
 	// needed marks the values and the bytes on which a port depends.
 	needed map[*term.Term]bool
 	// leaves has the signal of each of those, and of the bus's symbols below.
-	leaves              map[*term.Term]*signal
-	beat, length, whole *term.Term
+	leaves                     map[*term.Term]*signal
+	word, phase, length, whole *term.Term
 
 	valid, data, ends *signal
 	// now is the clock that the latest registers belong to.
@@ -50,7 +47,7 @@ func (p *Plan) Verilog(name string) (text []byte, latency int) {
 	b := p.terms
 	e := &emitter{module: module{plan: p}, terms: b, long: p.assumeLong(), needed: p.needed(),
 		leaves: map[*term.Term]*signal{}}
-	e.beat, e.length = b.Input("beat", p.beatBits()), b.Input("length", p.beatBits()+p.laneBits())
+	e.word, e.length = b.Input("word", p.counterBits()), b.Input("length", p.lengthBits())
 	e.whole = b.Input("whole", 1)
 	e.front()
 	for _, s := range p.stages {
