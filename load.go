@@ -1,6 +1,8 @@
 package parsegate
 
 import (
+	"context"
+
 	"github.com/parsegate/parsegate/equiv/check"
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/hw/rtl"
@@ -52,4 +54,10 @@ func LoadPair(paths [2]string, options [2]LoadOptions) (left, right *Parser, err
 // LoadPath reads the stages of a packet's path. A name in Set need be known to only one of them.
 func LoadPath(paths []string, options []LoadOptions) ([]*Parser, error) {
 	return check.LoadAll(paths, options)
+}
+
+// LoadContext is LoadPath for files that may be Verilog, which Yosys can take long to read. The end of ctx
+// stops it.
+func LoadContext(ctx context.Context, paths []string, options []LoadOptions) ([]*Parser, error) {
+	return check.LoadContext(ctx, paths, options)
 }

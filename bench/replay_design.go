@@ -19,6 +19,7 @@ import (
 	"github.com/parsegate/parsegate/hw/rtl/prove"
 	"github.com/parsegate/parsegate/hw/rtl/sim"
 	"github.com/parsegate/parsegate/internal/capture"
+	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/p4/interp"
 	"github.com/parsegate/parsegate/p4/types"
 )
@@ -195,7 +196,10 @@ func (s *simulation) run(ctx context.Context, clocks []sim.Clock, idle int) (res
 			results = append(results, *result)
 		}
 	}
-	return results, context.Cause(ctx)
+	if ctx.Err() != nil {
+		return nil, diag.Limitf(diag.Pos{}, "%v", context.Cause(ctx))
+	}
+	return results, nil
 }
 
 const undefined = "undefined"

@@ -51,7 +51,7 @@ func (t targetFlag) Set(name string) error {
 func (b *buildJob) addTarget(cmd *cobra.Command) {
 	cmd.Flags().Var(targetFlag{b}, "target",
 		"build for `kernel|nfp|verilog`; nfp is Netronome's offload, with counters and no record")
-	cmd.Flags().IntVar(&b.verilog.width, "width", 0, "for Verilog, take beats of `BITS`: 64, 128, 256, 512 or 1024")
+	cmd.Flags().IntVar(&b.verilog.width, "width", 0, "for Verilog, take beats of `BITS`: a multiple of 8, from 64 to 1024")
 }
 
 // runFor builds for the target that was chosen.
@@ -64,7 +64,7 @@ func (b *buildJob) runFor(c *console, cmd *cobra.Command, path string) error {
 	case !b.verilog.chosen && hasWidth:
 		return usageError(cmd, errors.New("--width needs --target verilog"))
 	case b.verilog.chosen && !hasWidth:
-		return usageError(cmd, errors.New("--target verilog needs --width: 64, 128, 256, 512 or 1024 bits a beat"))
+		return usageError(cmd, errors.New("--target verilog needs --width: from 64 to 1024 bits a beat"))
 	case b.verilog.chosen && filepath.Ext(name) == ".o":
 		return fmt.Errorf("%s is a name for an object; Verilog is read only from a .v or .sv file", name)
 	case !b.verilog.chosen:
@@ -81,6 +81,7 @@ func (b *buildJob) runVerilog(c *console, path string) error {
 	if err := b.output.settle(c, []string{path}, name); err != nil {
 		return err
 	}
+	b.limit.runsTools = true
 	built, err := within(c, b.limit, func(ctx context.Context, show progress) (*parsegate.VerilogResult, error) {
 		spec, err := b.load.parser(path)
 		if err != nil {

@@ -41,8 +41,9 @@ tables can meet a spec or each other.
 				return err
 			}
 			var parsers [2]*parsegate.Parser
+			limit = limit.reading(args...)
 			result, err := orUndecided(within(c, limit, func(ctx context.Context, show progress) (*parsegate.Result, error) {
-				left, right, err := load.pair([2]string(args), sides)
+				left, right, err := load.pair(ctx, [2]string(args), sides)
 				if err != nil {
 					return nil, err
 				}

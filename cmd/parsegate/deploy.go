@@ -228,7 +228,7 @@ func (d *deployJob) read(path string) (parser *parsegate.Parser, err error) {
 	if err != nil {
 		return nil, err
 	}
-	d.options.Reference, parser, err = d.load.pair([2]string{d.reference, path}, sides)
+	d.options.Reference, parser, err = d.load.pair(context.Background(), [2]string{d.reference, path}, sides)
 	return parser, err
 }
 

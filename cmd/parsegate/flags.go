@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -76,12 +77,14 @@ func (l *loadFlags) parser(path string) (*parsegate.Parser, error) {
 }
 
 // pair loads the two sides of a comparison.
-func (l *loadFlags) pair(paths [2]string, sides [2]parsegate.LoadOptions) (left, right *parsegate.Parser, err error) {
-	left, right, err = parsegate.LoadPair(paths, sides)
+func (l *loadFlags) pair(
+	ctx context.Context, paths [2]string, sides [2]parsegate.LoadOptions,
+) (left, right *parsegate.Parser, err error) {
+	both, err := parsegate.LoadContext(ctx, paths[:], sides[:])
 	if err != nil {
 		return nil, nil, err
 	}
-	return left, right, l.refuseUnused(left, right)
+	return both[0], both[1], l.refuseUnused(both...)
 }
 
 // sides is each for a command of one or two operands.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -10,6 +11,8 @@ import (
 	"github.com/parsegate/parsegate"
 	"github.com/parsegate/parsegate/equiv"
 	"github.com/parsegate/parsegate/equiv/ir"
+	"github.com/parsegate/parsegate/hw/rtl"
+	"github.com/parsegate/parsegate/internal/atomicfile"
 	"github.com/parsegate/parsegate/internal/watchdog"
 )
 
@@ -19,7 +22,17 @@ const (
 )
 
 // limits are the flags that end long work in "undecided".
-type limits struct{ watchdog.Limits }
+type limits struct {
+	watchdog.Limits
+	// runsTools marks work that may run Yosys or Icarus. A signal waits until those and their files are gone.
+	runsTools bool
+}
+
+// reading gives the limits for work on some files.
+func (l limits) reading(paths ...string) limits {
+	l.runsTools = slices.ContainsFunc(paths, rtl.Recognises)
+	return l
+}
 
 func (l *limits) add(cmd *cobra.Command) {
 	l.Memory = defaultMemory
@@ -33,11 +46,17 @@ type progress = func(parsegate.Stats)
 // within runs work under the limits, with a status line on a terminal. Work may be abandoned, so it
 // must have no effects, and the process must end soon after.
 func within[T any](c *console, l limits, work func(context.Context, progress) (T, error)) (T, error) {
+	ctx := context.Background()
+	if l.runsTools {
+		held, release := atomicfile.HoldSignals(ctx)
+		defer release()
+		ctx = held
+	}
 	status := newStatusLine(c.log)
 	defer status.Clear()
 	var latest atomic.Pointer[parsegate.Stats]
 	show := func() { status.show(latest.Load()) }
-	return watchdog.Run(context.Background(), l.Limits, show, func(ctx context.Context) (T, error) {
+	return watchdog.Run(ctx, l.Limits, show, func(ctx context.Context) (T, error) {
 		return work(ctx, func(stats parsegate.Stats) { latest.Store(&stats) })
 	})
 }

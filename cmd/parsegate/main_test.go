@@ -47,8 +47,8 @@ func TestNothingButAnAnswerEndsInZeroOrOne(t *testing.T) {
 	}{
 		"panic":         {func(*console) error { panic("boom") }, "internal error, please report it: boom"},
 		"panic in work": {limited(limits{}, panics), "internal error, please report it: boom"},
-		"time":          {limited(limits{watchdog.Limits{Timeout: time.Millisecond}}, deaf), "time limit of 1ms"},
-		"memory":        {limited(limits{watchdog.Limits{Memory: 1 << 20}}, deaf), "memory budget of 1M"},
+		"time":          {limited(limits{Limits: watchdog.Limits{Timeout: time.Millisecond}}, deaf), "time limit of 1ms"},
+		"memory":        {limited(limits{Limits: watchdog.Limits{Memory: 1 << 20}}, deaf), "memory budget of 1M"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withCommand(t, func(c *console) *cobra.Command {

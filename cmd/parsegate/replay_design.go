@@ -29,12 +29,18 @@ func (f *replayFlags) replayer(c *console, spec *parsegate.Parser) (replayer, *o
 	}
 	options := f.load.options
 	options.Set = nil
-	design, err := parsegate.Load(f.object, options)
+	limit := f.limits.reading(f.object)
+	loaded, err := within(c, limit, func(ctx context.Context, _ progress) ([]*parsegate.Parser, error) {
+		return parsegate.LoadContext(ctx, []string{f.object}, []parsegate.LoadOptions{options})
+	})
 	if err != nil {
 		return nil, nil, err
 	}
-	return func(ctx context.Context, path string, options bench.ReplayOptions) (*bench.ReplayResult, error) {
-		return bench.ReplayDesign(ctx, spec.Program(), design.Input().Design(), path, options)
+	design := loaded[0]
+	return func(_ context.Context, path string, options bench.ReplayOptions) (*bench.ReplayResult, error) {
+		return within(c, limit, func(ctx context.Context, _ progress) (*bench.ReplayResult, error) {
+			return bench.ReplayDesign(ctx, spec.Program(), design.Input().Design(), path, options)
+		})
 	}, &object.Object{Name: f.object}, c.protect(design)
 }
 

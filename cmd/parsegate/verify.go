@@ -32,6 +32,7 @@ each option that is not given is taken from the certificate, which may make the 
 			if err != nil {
 				return err
 			}
+			limit = limit.reading(args[1:]...)
 			result, err := orUndecided(within(c, limit, func(ctx context.Context, _ progress) (*parsegate.Result, error) {
 				certificate, stored, err := parsegate.ReadCertificate(args[0])
 				if err != nil {
@@ -42,7 +43,7 @@ each option that is not given is taken from the certificate, which may make the 
 				if !exact {
 					inherit(&terms, stored, cmd.Flags().Changed)
 				}
-				left, right, err := load.pair([2]string(args[1:]), [2]parsegate.LoadOptions{terms.Left, terms.Right})
+				left, right, err := load.pair(ctx, [2]string(args[1:]), [2]parsegate.LoadOptions{terms.Left, terms.Right})
 				if err != nil {
 					return nil, err
 				}

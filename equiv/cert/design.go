@@ -24,6 +24,16 @@ func (p *Proof) Design() []byte {
 	return nil
 }
 
+// boundDigests gives those of a claim's digests that a certificate must have. An early one of a design has none of
+// its includes. That is sound, since every obligation is about the files as they are now.
+func boundDigests(c *claim.Claim, certificate *Certificate) [2][]string {
+	digests := Digests(c)
+	if design := c.Design; design != nil && len(certificate.Inputs[design.Side]) == design.Named {
+		digests[design.Side] = digests[design.Side][:design.Named]
+	}
+	return digests
+}
+
 // walkDesign is the only walk of a claim about a design, whose automaton says nothing of clocks.
 func walkDesign(a *agenda, certificate *Certificate) error {
 	c := a.claim

@@ -86,7 +86,7 @@ func (r Recheck) verifyPart(
 		return nil, nil, err
 	}
 	names := [2]string{c.Automata[claim.Left].Name, c.Automata[claim.Right].Name}
-	if err := checkBinding(certificate, Digests(c), names, c.Options); err != nil {
+	if err := checkBinding(certificate, boundDigests(c, certificate), names, c.Options); err != nil {
 		return nil, nil, err
 	}
 	a := &agenda{Recheck: r, ctx: ctx, claim: c, tally: Tally{Solver: r.Solver.Name()}}

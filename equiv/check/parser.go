@@ -1,6 +1,7 @@
 package check
 
 import (
+	"context"
 	"sync"
 
 	"github.com/parsegate/parsegate/equiv/claim"
@@ -34,7 +35,12 @@ func Load(path string, options claim.LoadOptions) (*Parser, error) {
 
 // LoadAll reads parsers that will meet in claims. A name in Set need be known to only one of them.
 func LoadAll(paths []string, options []claim.LoadOptions) ([]*Parser, error) {
-	inputs, err := claim.Load(paths, options)
+	return LoadContext(context.Background(), paths, options)
+}
+
+// LoadContext is LoadAll that stops Yosys when ctx ends.
+func LoadContext(ctx context.Context, paths []string, options []claim.LoadOptions) ([]*Parser, error) {
+	inputs, err := claim.LoadContext(ctx, paths, options)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package claim
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -18,6 +19,8 @@ import (
 type Design struct {
 	Side    Side
 	Circuit *rtl.Circuit
+	// Named counts the files that the user named. They come first among the side's sources, and then their includes.
+	Named int
 	// first and count say which of the claim's registers stand for the members' limbs.
 	first, count int
 }
@@ -39,7 +42,7 @@ func (d *Design) WithPorts(b *term.Builder, registers []*term.Term) []*term.Term
 	return registers
 }
 
-func decodeDesign(name string, data []byte, options LoadOptions) (*file, error) {
+func decodeDesign(ctx context.Context, name string, data []byte, options LoadOptions) (*file, error) {
 	own := options.Design.Normal()
 	text := rtl.Text{IncludeDirs: options.IncludeDirs, Defines: options.Defines, Top: own.Top, Parameters: own.Parameters}
 	text.Files = []ir.Source{{Name: name, Data: data}}
@@ -50,8 +53,15 @@ func decodeDesign(name string, data []byte, options LoadOptions) (*file, error) 
 		}
 		text.Files = append(text.Files, ir.Source{Name: path, Data: source})
 	}
-	design, err := rtl.Read(text, own.Ports, own.Ties)
-	return &file{name: name, data: data, paths: append([]string{name}, own.Sources...), design: design}, err
+	design, err := rtl.Read(ctx, text, own.Ports, own.Ties)
+	if err != nil {
+		return nil, err
+	}
+	f := &file{name: name, data: data, design: design}
+	for _, source := range slices.Concat(text.Files, design.Included()) {
+		f.paths = append(f.paths, source.Name)
+	}
+	return f, nil
 }
 
 // ofDesign keeps the options that a certificate stores of a design.
@@ -141,7 +151,7 @@ func (in *Input) readDesign(role Role) (*Reading, error) {
 	// Like bytecode, it has no named states for a report to follow.
 	traits := ir.Traits{Framed: true, Record: true, Instructions: true}
 	a := &ir.Automaton{Name: in.Name(), Traits: traits, Terms: b, Cursor: ir.NoCursor}
-	a.Sources = design.Text().Files
+	a.Sources = slices.Concat(design.Text().Files, design.Included())
 	result := ir.Node{Label: rtl.ResultPort,
 		Edges: []ir.Edge{{Guard: PortSymbol(b, 0, 1), To: 1}, {Guard: b.Bool(true), To: 2}}}
 	layout := PortLayout(design, role.leaves)
@@ -192,7 +202,8 @@ func (d *draft) addDesign() error {
 	if err != nil {
 		return err
 	}
-	d.Design = &Design{Side: side, Circuit: circuit, count: len(d.Automata[side].Registers)}
+	d.Design = &Design{Side: side, Circuit: circuit, Named: len(design.Text().Files)}
+	d.Design.count = len(d.Automata[side].Registers)
 	if side == Right {
 		d.Design.first = len(d.Automata[Left].Registers)
 	}
@@ -241,9 +252,9 @@ type DesignOrder struct {
 
 // State makes the claim that Verilog fills an order. It uses the text alone, as a later check of the file
 // would. The inputs that the spec leaves open are zero.
-func (o DesignOrder) State(spec *Input, name string, verilog []byte) (*Statement, error) {
+func (o DesignOrder) State(ctx context.Context, spec *Input, name string, verilog []byte) (*Statement, error) {
 	spec, _ = spec.ZeroInputs()
-	design, err := decodeDesign(name, slices.Clone(verilog), LoadOptions{})
+	design, err := decodeDesign(ctx, name, slices.Clone(verilog), LoadOptions{})
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package claim
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -57,13 +58,18 @@ type file struct {
 // Load reads files that will meet in claims, and tells specs from objects by their contents. A
 // name in LoadOptions.Set need be known to only one of them.
 func Load(paths []string, options []LoadOptions) ([]*Input, error) {
+	return LoadContext(context.Background(), paths, options)
+}
+
+// LoadContext is Load that stops Yosys when ctx ends.
+func LoadContext(ctx context.Context, paths []string, options []LoadOptions) ([]*Input, error) {
 	files := make([]*file, len(paths))
 	for i, path := range paths {
 		data, err := ReadFile(path)
 		if err != nil {
 			return nil, err
 		}
-		files[i], err = decode(path, data, options[i])
+		files[i], err = decode(ctx, path, data, options[i])
 		if err != nil {
 			return nil, err
 		}
@@ -73,7 +79,7 @@ func Load(paths []string, options []LoadOptions) ([]*Input, error) {
 
 // LoadBytes is Load for one file that is already in memory. Positions and includes go by name.
 func LoadBytes(name string, data []byte, options LoadOptions) (*Input, error) {
-	decoded, err := decode(name, bytes.Clone(data), options)
+	decoded, err := decode(context.Background(), name, bytes.Clone(data), options)
 	if err != nil {
 		return nil, err
 	}
@@ -115,9 +121,9 @@ func ReadFile(path string) ([]byte, error) {
 }
 
 // decode keeps data, which nobody else may hold.
-func decode(name string, data []byte, options LoadOptions) (*file, error) {
+func decode(ctx context.Context, name string, data []byte, options LoadOptions) (*file, error) {
 	if rtl.Recognises(name) {
-		return decodeDesign(name, data, options)
+		return decodeDesign(ctx, name, data, options)
 	}
 	f := &file{name: name, data: data}
 	// A damaged object should not be explained as P4 that fails to parse.

@@ -3,6 +3,7 @@ package claim
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 
 	"github.com/parsegate/parsegate/ebpf/object"
@@ -39,7 +40,7 @@ func LoadSaved(all ...*Saved) ([]*Input, error) {
 		}
 		own := s.Options.clone()
 		own.includes = cmp.Or(s.Includes, new(syntax.Includes))
-		f, err := decode(s.Name, bytes.Clone(s.Data), own)
+		f, err := decode(context.Background(), s.Name, bytes.Clone(s.Data), own)
 		if err != nil {
 			return nil, fmt.Errorf("the saved copy of %w", err)
 		}

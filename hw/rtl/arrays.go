@@ -1,6 +1,7 @@
 package rtl
 
 import (
+	"context"
 	"regexp"
 	"strconv"
 	"strings"
@@ -20,13 +21,13 @@ var (
 )
 
 // refuseCutIndices refuses a design in which the index of a split array may be wider than its address.
-func refuseCutIndices(w *Workshop, text Text) error {
+func refuseCutIndices(ctx context.Context, w *Workshop, text Text) error {
 	processes, err := w.Read("processes.il")
 	if err != nil || !strings.Contains(processes, "$mem2reg_") {
 		return err
 	}
 	// Addresses are numbered anew in each run, so one run must give both the listing and those that are in use.
-	if err := runYosys(w, text, "-dump_vlog2", "tee -q -o processes.il dump p:*\n"); err != nil {
+	if err := runYosys(ctx, w, text, "-dump_vlog2", "tee -q -o processes.il dump p:*\n"); err != nil {
 		return err
 	}
 	processes, err = w.Read("processes.il")

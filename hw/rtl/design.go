@@ -7,6 +7,7 @@ package rtl
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -48,18 +49,24 @@ type Text struct {
 }
 
 func (t Text) clone() Text {
-	files := slices.Clone(t.Files)
+	files := cloneFiles(t.Files)
+	return Text{files, slices.Clone(t.IncludeDirs), slices.Clone(t.Defines), t.Top, slices.Clone(t.Parameters)}
+}
+
+func cloneFiles(files []ir.Source) []ir.Source {
+	files = slices.Clone(files)
 	for i := range files {
 		files[i].Data = bytes.Clone(files[i].Data)
 	}
-	return Text{files, slices.Clone(t.IncludeDirs), slices.Clone(t.Defines), t.Top, slices.Clone(t.Parameters)}
+	return files
 }
 
 // Design is a module whose ports fit the interface. It never changes.
 type Design struct {
-	text    Text
-	netlist *netlist
-	ports   Ports
+	text     Text
+	included []ir.Source
+	netlist  *netlist
+	ports    Ports
 	// reader names the program that read the Verilog. It is empty for BTOR2.
 	reader string
 }
@@ -74,15 +81,15 @@ func isBTOR(name string) bool {
 }
 
 // Read reads a design. Without Yosys, Verilog gives a *diag.MachineError. What is not modelled is a
-// *diag.LimitError.
-func Read(text Text, ports, ties []string) (*Design, error) {
+// *diag.LimitError, and so is the end of ctx.
+func Read(ctx context.Context, text Text, ports, ties []string) (*Design, error) {
 	d := &Design{text: text.clone()}
 	name := d.Name()
 	var elaborated elaboration
 	var err error
 	switch {
 	case !isBTOR(name):
-		elaborated, err = elaborate(d.text)
+		elaborated, err = elaborate(ctx, d.text)
 	case len(text.Files) > 1 || text.Top != "" || len(text.Parameters) > 0:
 		err = diag.Errorf(diag.Pos{File: name}, "BTOR2 has no modules, parameters or further sources")
 	default:
@@ -91,7 +98,7 @@ func Read(text Text, ports, ties []string) (*Design, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.text.Top, d.reader = elaborated.top, elaborated.reader
+	d.text.Top, d.reader, d.included = elaborated.top, elaborated.reader, elaborated.included
 	d.netlist, err = readBTOR(name, elaborated.btor)
 	if err != nil {
 		return nil, err
@@ -169,6 +176,9 @@ func (d *Design) Reader() string { return d.reader }
 
 // Text gives what was read, with the top module named.
 func (d *Design) Text() Text { return d.text.clone() }
+
+// Included gives the further files that the text made Yosys read.
+func (d *Design) Included() []ir.Source { return cloneFiles(d.included) }
 
 // Ports gives the design's ports by their part in the interface.
 func (d *Design) Ports() Ports { return d.ports.clone() }

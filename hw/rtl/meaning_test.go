@@ -113,7 +113,7 @@ func FuzzBTOR(f *testing.F) {
 	f.Add("1 sort array 1 1\n")
 	f.Add("1 sort bitvec 4\n2 const 1 10101\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		design, err := Read(Text{Files: []ir.Source{{Name: "f.btor", Data: []byte(text)}}}, nil, nil)
+		design, err := Read(t.Context(), Text{Files: []ir.Source{{Name: "f.btor", Data: []byte(text)}}}, nil, nil)
 		if err == nil {
 			_, err = design.Circuit(term.NewBuilder())
 		}

@@ -27,22 +27,32 @@ func IsIdentifier(name string) bool { return identifier.MatchString(name) }
 // user's file goes into a script or a command.
 type Workshop struct {
 	Dir string
-	// Sources are the files to read, in order, and Includes the flags that find what they include.
+	// root holds Dir, some levels down.
+	root string
+	// Sources are the files to read, in order: the macros, and then the user's. Includes are the flags that find what
+	// they include: one for the directory of each of the user's, and then the rest.
 	Sources, Includes []string
 	// names has pairs of our name and the user's.
 	names []string
 }
+
+const (
+	includePrefix = "parsegate-include"
+	// nesting puts empty directories above a workshop. The tools look for an include in their working directory
+	// first, so "../common.vh" would else be whatever has that name among the system's temporary files.
+	nesting = "_/_/_/_/_/_/_/_"
+)
 
 // NewWorkshop lays out a design's text. The caller must Close it.
 func NewWorkshop(text Text) (*Workshop, error) {
 	if err := text.check(); err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp("", "parsegate-rtl-")
+	root, err := os.MkdirTemp("", "parsegate-rtl-")
 	if err != nil {
 		return nil, err
 	}
-	w := &Workshop{Dir: dir}
+	w := &Workshop{Dir: filepath.Join(root, nesting), root: root}
 	if err := w.fill(text); err != nil {
 		w.Close()
 		return nil, err
@@ -71,6 +81,9 @@ func (t Text) check() error {
 }
 
 func (w *Workshop) fill(text Text) error {
+	if err := os.MkdirAll(w.Dir, 0o700); err != nil {
+		return err
+	}
 	var defines strings.Builder
 	for _, define := range text.Defines {
 		name, value, hasValue := strings.Cut(define, "=")
@@ -92,7 +105,7 @@ func (w *Workshop) fill(text Text) error {
 		dirs = append(dirs, filepath.Dir(file.Name))
 	}
 	for i, dir := range append(dirs, text.IncludeDirs...) {
-		name := fmt.Sprintf("parsegate-include%d", i)
+		name := fmt.Sprint(includePrefix, i)
 		target, err := filepath.Abs(dir)
 		errs = append(errs, err, os.Symlink(target, filepath.Join(w.Dir, name)))
 		w.Includes, w.names = append(w.Includes, "-I"+name), append(w.names, name+"/", dir+"/")
@@ -101,7 +114,7 @@ func (w *Workshop) fill(text Text) error {
 }
 
 // Close removes the directory.
-func (w *Workshop) Close() { _ = os.RemoveAll(w.Dir) }
+func (w *Workshop) Close() { _ = os.RemoveAll(w.root) }
 
 // Write adds a file.
 func (w *Workshop) Write(name string, data []byte) error {
@@ -118,18 +131,20 @@ func (w *Workshop) Read(name string) (string, error) {
 func (w *Workshop) Reword(text string) string { return strings.NewReplacer(w.names...).Replace(text) }
 
 // Run runs a tool of a Debian package. If that is missing, the error is a *diag.MachineError. If it fails, the
-// error has its first complaint.
+// error has its first complaint. The end of ctx kills it, and gives a *diag.LimitError.
 func (w *Workshop) Run(ctx context.Context, debian, tool string, args ...string) error {
 	command := exec.CommandContext(ctx, tool, args...)
 	command.Dir = w.Dir
-	said, err := command.CombinedOutput()
+	// A tool that is killed leaves its own scratch files behind.
+	command.Env = append(command.Environ(), "TMPDIR="+w.root)
+	said, err := runTool(command)
 	switch {
 	case err == nil:
 		return nil
 	case errors.Is(err, exec.ErrNotFound):
 		return diag.Machinef("Verilog needs %s, which is not installed: sudo apt-get install %s", tool, debian)
 	case ctx.Err() != nil:
-		return context.Cause(ctx)
+		return diag.Limitf(diag.Pos{}, "%v", context.Cause(ctx))
 	}
 	for line := range strings.Lines(string(said)) {
 		if strings.Contains(strings.ToLower(line), "error") {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/parsegate/parsegate/equiv/ir"
 	"github.com/parsegate/parsegate/internal/diag"
 )
 
@@ -33,11 +34,11 @@ tee -q -o warnings.txt check
 design -pop
 opt_clean
 memory_collect
-techmap -max_iter 1 -map undefined.v t:$mem_v2
+techmap -max_iter 1 -map parsegate-undefined.v t:$mem_v2
 memory_map
 tee -q -o refused.il dump t:$*latch* t:$_*LATCH* t:$sr t:$_SR_* t:$adff* t:$aldff* t:$dffsr* t:$ff t:$_FF_ t:$tribuf
 tee -q -o both-ways.txt select -list A:top i:* %i o:* %i
-techmap -max_iter 1 -map undefined.v t:$shiftx t:$div t:$mod
+techmap -max_iter 1 -map parsegate-undefined.v t:$shiftx t:$div t:$mod
 setundef -undriven -undef
 dffunmap
 setattr -unset src
@@ -64,6 +65,7 @@ var (
 type elaboration struct {
 	btor, top, reader string
 	clocks            []clockUse
+	included          []ir.Source
 }
 
 // clockUse says that some register takes an edge of a node.
@@ -72,7 +74,7 @@ type clockUse struct {
 	node int
 }
 
-func elaborate(text Text) (elaboration, error) {
+func elaborate(ctx context.Context, text Text) (elaboration, error) {
 	w, err := NewWorkshop(text)
 	if err != nil {
 		return elaboration{}, err
@@ -80,12 +82,12 @@ func elaborate(text Text) (elaboration, error) {
 	defer w.Close()
 	// Yosys sets parameters only of a module that is named.
 	if text.Top == "" && len(text.Parameters) > 0 {
-		text.Top, err = findTop(w, text)
+		text.Top, err = findTop(ctx, w, text)
 	}
 	if err != nil {
 		return elaboration{}, err
 	}
-	failure := runYosys(w, text, "", lowering)
+	failure := runYosys(ctx, w, text, "", lowering)
 	// What is not modelled often makes write_btor fail too, in words that say less.
 	if err := refuse(w, text.Files[0].Name); err != nil {
 		return elaboration{}, err
@@ -93,22 +95,33 @@ func elaborate(text Text) (elaboration, error) {
 	if failure != nil {
 		return elaboration{}, failure
 	}
-	if err := refuseCutIndices(w, text); err != nil {
+	e, err := collect(w, text.Top)
+	if err != nil {
 		return elaboration{}, err
 	}
-	return collect(w, text.Top)
+	e.included, err = readIncluded(w, text.Files[0].Name)
+	if err != nil {
+		return elaboration{}, err
+	}
+	return e, refuseCutIndices(ctx, w, text)
 }
 
-const yosysLog = "yosys.log"
+const (
+	yosysScript = "read.ys"
+	yosysLog    = "yosys.log"
+	yosysRule   = "yosys.d"
+)
 
-func runYosys(w *Workshop, text Text, readFlags, commands string) error {
+func runYosys(ctx context.Context, w *Workshop, text Text, readFlags, commands string) error {
 	var script strings.Builder
-	for _, source := range w.Sources {
+	for i, source := range w.Sources {
 		dialect := ""
 		if strings.HasSuffix(source, ".sv") {
 			dialect = "-sv"
 		}
-		fmt.Fprintln(&script, "read_verilog", readFlags, dialect, strings.Join(w.Includes, " "), source)
+		// As if it were read where it lies, a file finds its neighbours before those of the others.
+		beside := w.Includes[max(i-1, 0)]
+		fmt.Fprintln(&script, "read_verilog", readFlags, dialect, beside, strings.Join(w.Includes, " "), source)
 	}
 	if text.Top == "" {
 		script.WriteString("hierarchy -simcheck -auto-top")
@@ -118,19 +131,20 @@ func runYosys(w *Workshop, text Text, readFlags, commands string) error {
 			script.WriteString(" -chparam " + strings.Replace(parameter, "=", " ", 1))
 		}
 	}
-	err := errors.Join(w.Write("read.ys", []byte(script.String()+"\n"+commands)), w.Write("undefined.v", undefinedMap))
+	script.WriteString("\n" + commands)
+	err := errors.Join(w.Write(yosysScript, []byte(script.String())), w.Write("parsegate-undefined.v", undefinedMap))
 	if err != nil {
 		return err
 	}
-	err = w.Run(context.Background(), "yosys", "yosys", "-q", "-l", yosysLog, "-s", "read.ys")
-	if _, isMissing := errors.AsType[*diag.MachineError](err); err != nil && !isMissing {
+	err = w.Run(ctx, "yosys", "yosys", "-q", "-l", yosysLog, "-E", yosysRule, "-s", yosysScript)
+	if _, isMissing := errors.AsType[*diag.MachineError](err); err != nil && !isMissing && ctx.Err() == nil {
 		return diag.Errorf(diag.Pos{File: text.Files[0].Name}, "%v", err)
 	}
 	return err
 }
 
-func findTop(w *Workshop, text Text) (string, error) {
-	if err := runYosys(w, text, "", "tee -q -o top.txt select -list A:top\n"); err != nil {
+func findTop(ctx context.Context, w *Workshop, text Text) (string, error) {
+	if err := runYosys(ctx, w, text, "", "tee -q -o top.txt select -list A:top\n"); err != nil {
 		return "", err
 	}
 	listed, err := w.Read("top.txt")

@@ -1,6 +1,7 @@
 package atomicfile
 
 import (
+	"context"
 	"errors"
 	"os"
 	"os/signal"
@@ -32,6 +33,25 @@ func holdSignals() heldSignals {
 		}
 	}
 	return held
+}
+
+// HoldSignals is for work that has temporary files or processes of its own. A signal ends the context, and takes its
+// course at release.
+func HoldSignals(parent context.Context) (ctx context.Context, release func()) {
+	held := holdSignals()
+	ctx, stop := context.WithCancelCause(parent)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		stop(held.interruptible(func() error {
+			<-ctx.Done()
+			return nil
+		}))
+	})
+	return ctx, func() {
+		stop(nil)
+		watcher.Wait()
+		held.release()
+	}
 }
 
 // interruptible abandons work when a signal comes. The signal stays held.

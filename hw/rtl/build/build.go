@@ -20,7 +20,7 @@ import (
 type Options struct {
 	// Name is what reports call the file.
 	Name string
-	// Width is the bits of a beat: 64, 128, 256, 512 or 1024.
+	// Width is the bits of a beat: a multiple of 8, from 64 to 1024.
 	Width int
 	// Export lists the paths of the outputs that get ports, or says "none". The default is all.
 	Export []string
@@ -85,7 +85,7 @@ func (r *Result) prove(ctx context.Context, spec *claim.Input, options Options) 
 	var text []byte
 	text, r.Latency = plan.Verilog(r.Module)
 	r.Stages = plan.Stages()
-	statement, err := options.Order().State(spec, cmp.Or(options.Name, "parser.v"), text)
+	statement, err := options.Order().State(ctx, spec, cmp.Or(options.Name, "parser.v"), text)
 	if err != nil {
 		return nil, err
 	}

@@ -62,10 +62,10 @@ func NewBench(ctx context.Context, design *rtl.Design, presets []Preset) (*Bench
 	if slices.ContainsFunc(workshop.Sources, func(name string) bool { return strings.HasSuffix(name, ".sv") }) {
 		dialect = "-g2012"
 	}
-	// Yosys defines SYNTHESIS too, so both read the same lines.
-	args := []string{dialect, "-DSYNTHESIS", "-s", "parsegate_bench", "-o", "bench.vvp"}
-	args = slices.Concat(args, workshop.Includes, workshop.Sources, []string{"bench.v"})
-	err = workshop.Write("bench.v", []byte(b.source(text, presets)))
+	// Yosys defines SYNTHESIS too, and looks for an include beside the file that names it, so both read the same lines.
+	args := []string{dialect, "-DSYNTHESIS", "-grelative-include", "-s", "parsegate_bench", "-o", "bench.vvp"}
+	args = slices.Concat(args, workshop.Includes, workshop.Sources, []string{"parsegate-bench.v"})
+	err = workshop.Write("parsegate-bench.v", []byte(b.source(text, presets)))
 	if err == nil {
 		err = workshop.Run(ctx, "iverilog", "iverilog", args...)
 	}
