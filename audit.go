@@ -43,7 +43,7 @@ func Audit(ctx context.Context, p *Parser, options AuditOptions) (*AuditResult, 
 		}
 		for _, answer := range program.Answers {
 			answer.Allowed = slices.Contains(allowed, answer.Kind)
-			if answer.Outcome == Holds && !program.Subject.Clears(p.Input(), program.Name, answer.Kind, answer.Evidence) {
+			if answer.Outcome == Holds && !answer.Subject.Clears(p.Input(), program.Name, answer.Kind, answer.Evidence) {
 				answer.Outcome, answer.Reason = Undecided, misfit
 			}
 		}

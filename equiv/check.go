@@ -49,6 +49,10 @@ func Check(ctx context.Context, statement *claim.Statement, options Options) (*R
 func (p *problem) decide(statement *claim.Statement, options Options) (*Result, error) {
 	all := options.All
 	var found findings
+	if options.OnlyConcrete {
+		p.tryFirst(&found, all)
+		return p.conclude(&found, errors.New("concrete runs show no difference"), all), nil
+	}
 	if !options.Likely && !options.ProofOnly && p.tryFirst(&found, all) {
 		return p.conclude(&found, nil, all), nil
 	}

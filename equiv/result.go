@@ -14,6 +14,8 @@ import (
 type Options struct {
 	// Likely says that the claim nearly always holds, so that concrete runs wait for a suspicion.
 	Likely bool
+	// OnlyConcrete makes those runs, and nothing else. It gives no proof.
+	OnlyConcrete bool
 	// ProofOnly says that a packet is of no use, so the search does not look for one. A false claim may then be
 	// undecided.
 	ProofOnly bool

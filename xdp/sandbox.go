@@ -27,6 +27,8 @@ type SandboxOptions struct {
 	Sections map[string][]byte
 	// Sizes sets max_entries by map, as a loader may. A map that still has none gets 65,536.
 	Sizes map[string]uint32
+	// Links are slots to fill that not every loader fills.
+	Links []object.Link
 	// Rewrite may change the program before it is loaded, so as to watch it or to fix what a helper returns.
 	Rewrite func(*ebpf.CollectionSpec, *ebpf.ProgramSpec) error
 }
@@ -49,7 +51,7 @@ var sandboxCPU = sync.OnceValues(currentCPU)
 
 // NewSandbox loads a program. Its errors are those of Load.
 func NewSandbox(data []byte, options SandboxOptions) (*Sandbox, error) {
-	specs, program, err := standalone(data, options.Program)
+	specs, program, err := standalone(data, options.Program, options.Links...)
 	if err != nil {
 		return nil, err
 	}
@@ -159,6 +161,8 @@ type Input struct {
 	// fails with EBADMSG if the sum is wrong afterwards.
 	ChecksumComplete bool
 	Context          Context
+	// Route, if set, is what the routes of the run's own network namespace make bpf_fib_lookup return.
+	Route *veth.Route
 }
 
 // Context has the members of a program's context that a test run can set or show. An XDP program has
@@ -223,9 +227,12 @@ func (s *Sandbox) Run(input Input) (outcome Outcome, err error) {
 			return err
 		})
 	}
-	if s.confined {
+	switch {
+	case input.Route != nil:
+		err = veth.Routed(*input.Route, onCPU)
+	case s.confined:
 		err = veth.Alone(onCPU)
-	} else {
+	default:
 		err = onCPU()
 	}
 	var machine *diag.MachineError

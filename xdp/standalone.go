@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/cilium/ebpf"
 
@@ -17,7 +18,8 @@ const defaultEntries = 1 << 16
 
 // standalone describes one XDP or TC program of an object as a loader with no deployment would load it:
 // nothing is pinned, and every map has a size. Other programs stay only if a program array names them.
-func standalone(data []byte, name string) (*ebpf.CollectionSpec, *object.Program, error) {
+// links fills further slots.
+func standalone(data []byte, name string, links ...object.Link) (*ebpf.CollectionSpec, *object.Program, error) {
 	file, err := object.Read("the object", data)
 	if err != nil {
 		return nil, nil, err
@@ -45,6 +47,14 @@ func standalone(data []byte, name string) (*ebpf.CollectionSpec, *object.Program
 		for _, slot := range file.Map(name).Slots {
 			needed[slot.Name] = true
 		}
+	}
+	for _, link := range links {
+		if !slices.Contains(file.Links(), link) {
+			return nil, nil, fmt.Errorf("the object does not put %s of %s", link.Slot, link.Map)
+		}
+		array := collection.Maps[link.Map]
+		array.Contents = append(array.Contents, ebpf.MapKV{Key: link.Index, Value: link.Name})
+		needed[link.Name] = true
 	}
 	maps.DeleteFunc(collection.Programs, func(name string, _ *ebpf.ProgramSpec) bool { return !needed[name] })
 	chosen := collection.Programs[program.Name]

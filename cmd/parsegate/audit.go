@@ -15,7 +15,7 @@ import (
 	"github.com/parsegate/parsegate/internal/report"
 )
 
-// auditPatience keeps a hard question from holding back a finding for minutes.
+// auditPatience ends an audit within ten seconds. Most take under one, and a hard proof may take hours.
 const auditPatience = 8 * time.Second
 
 type auditFlags struct {
@@ -63,6 +63,7 @@ clear by a proof, found with packets, or undecided. Compile with -g, so that a f
 	flags.IntVar(&f.options.MaxFrame, "max-frame", 0, "cover frames of up to `BYTES`, at least 1514 (default 9216)")
 	f.load.addP4(cmd)
 	f.limit.add(cmd)
+	flags.Lookup("timeout").DefValue = auditPatience.String()
 	addSolverFlag(cmd, &f.options.Solver)
 	return cmd
 }

@@ -1,6 +1,8 @@
 package lift
 
 import (
+	"slices"
+
 	"github.com/cilium/ebpf/asm"
 
 	"github.com/parsegate/parsegate/ebpf/object"
@@ -18,7 +20,8 @@ type flow struct {
 	reachesStop []bool
 }
 
-func newFlow(code []object.Instruction, stop *stopPoint) *flow {
+func newFlow(program *object.Program, stop *stopPoint) *flow {
+	code := program.Instructions
 	f := &flow{
 		code:        code,
 		isTarget:    make([]bool, len(code)+1),
@@ -30,8 +33,13 @@ func newFlow(code []object.Instruction, stop *stopPoint) *flow {
 			f.isTarget[ins.Target] = true
 		}
 	}
+	// The programs of a chain rank in their order.
+	starts := []int{0}
+	for _, next := range program.Next {
+		starts = slices.Insert(starts, 0, next.Start)
+	}
 	predecessors := make([][]int, len(code)+1)
-	for i, pc := range digraph.Postorder(len(code)+1, []int{0}, f.successors) {
+	for i, pc := range digraph.Postorder(len(code)+1, starts, f.successors) {
 		f.rank[pc] = len(code) + 1 - i
 		for _, successor := range f.successors(pc) {
 			predecessors[successor] = append(predecessors[successor], pc)

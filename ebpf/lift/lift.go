@@ -63,6 +63,8 @@ type Options struct {
 	Stripped bool
 	// FirstBuffer, with Wire, is how many of a frame's bytes lie before data_end at least, if it has so many.
 	FirstBuffer int
+	// Follow is the room of an object.Chain. A tail call into that is taken to find the program that the object names.
+	Follow int
 
 	// No claim sets these two. Fresh gives the program of a kernel test run just after loading, which depends on
 	// its packet alone: what nothing fixes there is zero. EveryBlock keeps the nodes that do nothing.
@@ -87,18 +89,19 @@ type Result struct {
 	fixed    map[string][]byte
 	meanings map[string]meaning
 	usual    map[string]*term.Term
+	follow   int
 }
 
 // Copy gives a result that shares nothing which a caller can change. own is another reading of the same file.
 func (r *Result) Copy(own *object.Object) (*Result, error) {
-	program, err := ChooseProgram(own, r.Program.Name, true)
+	program, err := chooseChain(own, Options{Program: r.Program.Name, TC: true, Follow: r.follow})
 	if err != nil {
 		return nil, err
 	}
 	copied := &Result{
 		Automaton: r.Automaton.Clone(), Program: program,
 		Stops: slices.Clone(r.Stops), Assumptions: slices.Clone(r.Assumptions),
-		object: own, fixed: map[string][]byte{}, meanings: r.meanings, usual: r.usual,
+		object: own, fixed: map[string][]byte{}, meanings: r.meanings, usual: r.usual, follow: r.follow,
 	}
 	for name, value := range r.fixed {
 		copied.fixed[name] = slices.Clone(value)
@@ -182,8 +185,16 @@ func ChooseProgram(o *object.Object, name string, withTC bool) (*object.Program,
 	return o.PacketProgram(name)
 }
 
-func lift(o *object.Object, options Options, deployed bool) (*Result, error) {
+func chooseChain(o *object.Object, options Options) (*object.Program, error) {
 	program, err := ChooseProgram(o, options.Program, options.TC)
+	if err != nil || options.Follow == 0 {
+		return program, err
+	}
+	return o.Chain(program, options.Follow)
+}
+
+func lift(o *object.Object, options Options, deployed bool) (*Result, error) {
+	program, err := chooseChain(o, options)
 	if err != nil {
 		return nil, err
 	}
@@ -211,7 +222,7 @@ func lift(o *object.Object, options Options, deployed bool) (*Result, error) {
 	}
 	result := &Result{
 		Program: program, Layout: s.layout, Record: s.record,
-		object: o, fixed: s.fixed, meanings: l.meanings,
+		object: o, fixed: s.fixed, meanings: l.meanings, follow: options.Follow,
 	}
 	for _, block := range blocks {
 		if block.unassigned != nil {
@@ -244,7 +255,7 @@ func newLifter(o *object.Object, program *object.Program, s *settings) *lifter {
 		homes: map[string]*home{}, starts: map[location]*term.Term{}, viewers: map[ir.Subject]viewer{}}
 	l.hasFingerprint, l.showsSum = l.isTC() && l.callsAny(packetReaders...), l.callsAny(asm.FnCsumUpdate)
 	l.holdsValues, l.tags = map[slot]bool{}, map[location]bool{}
-	l.flow = newFlow(l.code, s.stop)
+	l.flow = newFlow(program, s.stop)
 	l.hasMayGoto = slices.ContainsFunc(l.code, object.Instruction.IsMayGoto)
 	l.hasOpenExtents = slices.ContainsFunc(l.code, isOpenExtent)
 	l.exposesContext, l.assumed = l.mayExposeContext(), map[string]bool{}

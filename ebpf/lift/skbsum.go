@@ -216,6 +216,10 @@ func (m *machine) markCongestion() value {
 	const checkAt, marked, flowBits = 10, 3, 4
 	b := m.b
 	m.needsOwnCopy = true
+	if len(m.program.Next) > 0 {
+		// Whether the packet is a copy of its own depends on which of the programs have started.
+		m.refuse("bpf_skb_ecn_set_ce in a chain of tail calls")
+	}
 	protocol, network := m.protocolBehindTags(), m.state(networkHeader)
 	isWritable := b.Or(m.is(m.now(m.location(ownCopyName)), 1), b.Not(m.arrivesShared()))
 	isThere := b.Ule(b.Add(network, m.networkBase(protocol)), m.packetLength())

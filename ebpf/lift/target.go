@@ -184,6 +184,9 @@ func (m *machine) tailCall() value {
 		return result
 	}
 	slot := m.argument32(asm.R3)
+	if m.followTailCall(table, slot) {
+		return result
+	}
 	// An exit with a verdict needs the block's assignments so far, so it gets a block of its own.
 	if !m.ask(m.present(table, m.inTable(table, slot))) {
 		return result

@@ -20,6 +20,9 @@ const NoTarget = -1
 type Program struct {
 	ProgramDefinition
 	Instructions []Instruction
+	// Next is empty unless the program is a Chain. IsPartial says that more room would have taken in more.
+	Next      []Linked
+	IsPartial bool
 }
 
 // Instruction is an instruction with its place in the program and in the source.

@@ -23,8 +23,8 @@ import (
 // only if a map or a global stands in front of the loop, and few loops have more than eight turns.
 const maxDeepening = 10
 
-// Up to these sizes, the solver is quick and gives the plainest packet. In a larger program, concrete runs try the
-// first case of each network protocol, where most holes show. Code that hashes or sums has many terms in few nodes.
+// Up to these sizes, the solver is quick and gives the plainest packet. A larger program is hunted first.
+// Code that hashes or sums has many terms in few nodes.
 const maxSmallNodes, maxSmallTerms = 200, 400
 
 func isSmall(a *ir.Automaton) bool {
@@ -55,10 +55,12 @@ type auditor struct {
 
 	// sweeps has a func() settled for each case with no kind.
 	sweeps *sync.Map
+	// isHunting leaves the solvers out.
+	isHunting bool
 }
 
-func newAuditor(ctx context.Context, input *claim.Input, program string, options Options) (*auditor, error) {
-	subject, err := holes.New(input, program, cmp.Or(options.MaxFrame, claim.DefaultMaxFrame))
+func newAuditor(ctx context.Context, input *claim.Input, program string, room int, options Options) (*auditor, error) {
+	subject, err := holes.New(input, program, cmp.Or(options.MaxFrame, claim.DefaultMaxFrame), room)
 	if err != nil {
 		return nil, err
 	}
@@ -77,11 +79,14 @@ type settled struct {
 	err       error
 }
 
+func (a *auditor) newAnswer(kind holes.Kind) *Answer {
+	return &Answer{Kind: kind, Allowed: slices.Contains(a.options.Allow, kind), Subject: a.subject}
+}
+
 func (a *auditor) answer(kind holes.Kind) (*Answer, error) {
-	answer := &Answer{Kind: kind, Allowed: slices.Contains(a.options.Allow, kind)}
+	answer := a.newAnswer(kind)
 	first := a.guessDepth(kind)
 	answer.Evidence = holes.Evidence{Depth: first, Proofs: map[holes.Case]*cert.Proof{}}
-	isQuick := isSmall(a.plain.Automaton)
 	asked, method := map[holes.Case]bool{}, newMethod(a)
 	for {
 		cases := a.subject.Cases(kind, answer.Evidence.Depth)
@@ -95,9 +100,7 @@ func (a *auditor) answer(kind holes.Kind) (*Answer, error) {
 			break
 		}
 		c := cases[next]
-		isAlike := func(earlier holes.Case) bool { return earlier.Network == c.Network }
-		isLikely := isQuick || slices.ContainsFunc(cases[:next], isAlike)
-		got := method.choose(c, isLikely, answer.Reason != "" || a.subject.SendsCopies(kind))
+		got := method.choose(c, answer.Reason != "" || a.subject.SendsCopies(kind))
 		asked[c] = true
 		switch {
 		case got.err != nil:
@@ -133,7 +136,8 @@ func (a *auditor) check(c holes.Case, v holes.Variation, isLikely bool) (*equiv.
 		return &equiv.Result{Reason: context.Cause(a.ctx).Error()}, nil
 	}
 	return equiv.Check(a.ctx, a.subject.Statement(c, v), equiv.Options{
-		Likely: isLikely, Rechecker: a.options.Solver, Progress: a.options.Progress, IsPossible: a.isPossible,
+		Likely: isLikely, OnlyConcrete: a.isHunting,
+		Rechecker: a.options.Solver, Progress: a.options.Progress, IsPossible: a.isPossible,
 	})
 }
 
@@ -151,7 +155,7 @@ func (a *auditor) settle(c holes.Case, v holes.Variation, isLikely bool) settled
 		return settled{proof: found.Proof}
 	case len(found.Witnesses) == 0:
 		// A run that reaches something unmodelled ends the search, and other runs may still show a hole.
-		if isLikely && a.ctx.Err() == nil {
+		if isLikely && !a.isHunting && a.ctx.Err() == nil {
 			return a.lookFurther(c, v, found.Reason)
 		}
 		return settled{doubt: found.Reason}
@@ -252,7 +256,12 @@ func (a *auditor) guessDepth(kind holes.Kind) int {
 	const size, protocolAt, udp = 128, 20, 17
 	packet := make([]byte, size)
 	packet[protocolAt] = udp
-	for depth := 1; depth < maxGuess; depth++ {
+	least := 1
+	if kind == holes.PriorityTag && a.subject.Strips() && !isSmall(a.plain.Automaton) {
+		// Only a second tag moves any byte, and with empty maps a large program may stop before it reads one.
+		least = 2
+	}
+	for depth := least; depth < maxGuess; depth++ {
 		c := holes.Case{Kind: kind, Network: holes.ClosedIPv6, Extensions: depth}
 		if kind == holes.PriorityTag {
 			c.Tags, c.Extensions = depth, 0

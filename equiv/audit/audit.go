@@ -4,19 +4,16 @@
 package audit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/parsegate/parsegate/equiv"
 	"github.com/parsegate/parsegate/equiv/cert"
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/claim/holes"
-	"github.com/parsegate/parsegate/internal/diag"
 	"github.com/parsegate/parsegate/internal/option"
 	"github.com/parsegate/parsegate/internal/watchdog"
 )
@@ -27,8 +24,8 @@ type Options struct {
 	Allow []holes.Kind
 	// MaxFrame is the longest frame covered. The default is 9216 bytes, and the least 1514.
 	MaxFrame int
-	// Patience, if set, is the time from the start after which questions are given up, once there is a finding
-	// that counts. The outcome is then settled.
+	// Patience, if set, is the time after which open questions are given up. On a busy machine, they go on until
+	// the process has also computed for that long.
 	Patience time.Duration
 	// Solver re-checks the certificates.
 	Solver cert.Solver
@@ -50,8 +47,6 @@ type Program struct {
 	Answers []*Answer
 	// Notes give what the answers take for granted.
 	Notes []string
-	// Subject is nil if a limit was reached before the program was read.
-	Subject *holes.Subject
 }
 
 // Answer is that to one question. Its Outcome is Holds if the question is clear, and Fails if there is a Finding.
@@ -63,6 +58,8 @@ type Answer struct {
 	Reason   string
 	Finding  *Finding
 	Evidence holes.Evidence
+	// Subject is what Evidence is about. It is nil if a limit was reached before the program was read.
+	Subject *holes.Subject
 }
 
 // Worst gives, of the answers that count, the first finding or else the first that is undecided. It is nil if
@@ -90,26 +87,34 @@ func Ask(ctx context.Context, input *claim.Input, options Options) (*Result, err
 	if err := input.NeedSpecOrObject(); err != nil {
 		return nil, err
 	}
+	if options.Patience > 0 {
+		cause := fmt.Errorf("it was given up after %v; allow it more with %s", options.Patience, option.Timeout)
+		var stop context.CancelFunc
+		ctx, stop = watchdog.WithPatience(ctx, options.Patience, cause)
+		defer stop()
+	}
 	result := &Result{Name: input.Name()}
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	deadline := time.Now().Add(options.Patience)
-	found := sync.OnceFunc(func() {
-		if options.Patience > 0 {
-			cause := fmt.Errorf("it was given up after %v, as there is a finding; allow it more with %s",
-				options.Patience, option.Timeout)
-			time.AfterFunc(time.Until(deadline), func() { stop(cause) })
-		}
-	})
+	var tasks []*task
 	for _, name := range input.PacketPrograms() {
-		program, err := auditProgram(ctx, input, name, options, found)
+		program := Unanswered(name, errUnasked, options)
+		result.Programs = append(result.Programs, program)
+		tasks = append(tasks, &task{Program: program, input: input, options: options, size: input.ProgramSize(name)})
+	}
+	// The programs take turns, the smallest first, so that a hard proof does not use up the time of a quick answer.
+	slices.SortStableFunc(tasks, func(x, y *task) int { return x.size - y.size })
+	for ; len(tasks) > 0; tasks = tasks[1:] {
+		isDone, err := tasks[0].advance(ctx)
 		if err != nil {
 			return nil, err
 		}
-		result.Programs = append(result.Programs, program)
+		if !isDone {
+			tasks = append(tasks, tasks[0])
+		}
 	}
 	return result, nil
 }
+
+var errUnasked = errors.New("it was not asked")
 
 // Unanswered gives a program's answers if none could be looked for.
 func Unanswered(name string, reason error, options Options) *Program {
@@ -120,61 +125,6 @@ func Unanswered(name string, reason error, options Options) *Program {
 	}
 	return program
 }
-
-// auditProgram calls found for each finding that counts, as soon as there is one.
-func auditProgram(
-	ctx context.Context, input *claim.Input, name string, options Options, found func(),
-) (*Program, error) {
-	if ctx.Err() != nil {
-		return Unanswered(name, context.Cause(ctx), options), nil
-	}
-	a, err := newAuditor(ctx, input, name, options)
-	if _, isLimit := errors.AsType[*diag.LimitError](err); isLimit {
-		return Unanswered(name, err, options), nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	type reply struct {
-		index  int
-		answer *Answer
-		err    error
-	}
-	// The questions run side by side, so that a hard one does not use up the time of the others.
-	kinds := holes.Kinds()
-	replies := make(chan reply, len(kinds))
-	for i, kind := range kinds {
-		go func() {
-			r := reply{index: i}
-			defer func() { replies <- r }()
-			defer recoverInto(&r.err)
-			r.answer, r.err = a.answer(kind)
-		}()
-	}
-	late := make(chan struct{})
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, func() { close(late) }) })()
-	answers, failures := make([]*Answer, len(kinds)), make([]error, len(kinds))
-	for range kinds {
-		select {
-		case r := <-replies:
-			answers[r.index], failures[r.index] = r.answer, r.err
-			if r.err == nil && r.answer.Finding != nil && !r.answer.Allowed {
-				found()
-			}
-		case <-late:
-		}
-	}
-	for i := range answers {
-		if answers[i] == nil && failures[i] == nil {
-			answers[i] = Unanswered(name, context.Cause(ctx), options).Answers[i]
-		}
-	}
-	return &Program{Name: name, Subject: a.subject, Notes: a.notes(), Answers: answers}, cmp.Or(failures...)
-}
-
-// grace is how long a question has to say how far it got. It may be in a step that cannot be stopped, such as the
-// kernel's verifier, and then ends on its own.
-const grace = 500 * time.Millisecond
 
 // recoverInto must be deferred. Nothing else would catch a goroutine's panic.
 func recoverInto(err *error) {
@@ -187,6 +137,9 @@ func (a *auditor) notes() []string {
 	notes := []string{fmt.Sprintf("frames are Ethernet, of up to %d bytes", a.subject.MaxFrame())}
 	if a.plain.Code != nil {
 		notes = append(notes, a.plain.Code.Assumptions...)
+	}
+	if a.usesNetworkHeader() {
+		notes = append(notes, "the kernel has the network header right behind the Ethernet header, as at ingress")
 	}
 	return notes
 }

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bytes"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -36,9 +37,14 @@ func compile(t *testing.T, source, macros string, options claim.LoadOptions) *cl
 	return load(t, clang.CompileFile(t, filepath.Join("testdata", source)), options)
 }
 
+func only(program string) (options claim.LoadOptions) {
+	options.Program = program
+	return options
+}
+
 func ask(t *testing.T, input *claim.Input, kind holes.Kind) *Answer {
 	t.Helper()
-	a, err := newAuditor(t.Context(), input, input.PacketPrograms()[0], Options{})
+	a, err := newAuditor(t.Context(), input, input.PacketPrograms()[0], rooms[0], Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -166,6 +172,7 @@ func TestWhatOnlyLooksLikeAHoleIsNone(t *testing.T) {
 		{"tunnel.c", "HAND_ON ALLOW_LIST", holes.IPv4Options, "tail call"},
 		{"tunnel.c", "DISPATCH", holes.PriorityTag, "tail call"},
 		{"tunnel.c", "DISPATCH BY_PORT", holes.LaterFragment, "tail call"},
+		{"places.c", "MTU", holes.IPv4Options, "length"},
 		{"tunnel.c", "PACE", holes.PriorityTag, ""},
 	} {
 		t.Run(c.macros, func(t *testing.T) {
@@ -194,7 +201,7 @@ func TestOptionsNarrowTheQuestion(t *testing.T) {
 
 func TestClearNeedsAProofOfEachCase(t *testing.T) {
 	input := compile(t, "firewall.c", "TC", claim.LoadOptions{})
-	a, err := newAuditor(t.Context(), input, "firewall", Options{})
+	a, err := newAuditor(t.Context(), input, "firewall", rooms[0], Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -221,7 +228,7 @@ func TestClearNeedsAProofOfEachCase(t *testing.T) {
 
 func TestOneProofCoversAllSizesOfOptions(t *testing.T) {
 	input := compile(t, "tunnel.c", "UNWRAP", claim.LoadOptions{})
-	a, err := newAuditor(t.Context(), input, "tunnel", Options{})
+	a, err := newAuditor(t.Context(), input, "tunnel", rooms[0], Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -242,14 +249,109 @@ func TestOneProofCoversAllSizesOfOptions(t *testing.T) {
 	}
 }
 
-func TestAFindingOutlastsTheQuestionsThatAreGivenUp(t *testing.T) {
-	result, err := Ask(t.Context(), compile(t, "firewall.c", "NO_OPTIONS", claim.LoadOptions{}), Options{Patience: 1})
-	if err != nil || result.Worst().Finding == nil {
+func TestPatienceEndsTheQuestions(t *testing.T) {
+	result, err := Ask(t.Context(), compile(t, "firewall.c", "", claim.LoadOptions{}), Options{Patience: 1})
+	if err != nil || result.Worst() == nil {
 		t.Fatal(result, err)
 	}
 	for _, answer := range result.Programs[0].Answers {
-		if answer.Outcome == cert.Undecided && !strings.Contains(answer.Reason, "given up") {
+		if answer.Outcome != cert.Holds && !strings.Contains(answer.Reason, "given up") {
 			t.Errorf("%s: %s", answer.Kind, answer.Reason)
+		}
+	}
+}
+
+func TestTailCallsAreFollowed(t *testing.T) {
+	for _, c := range []struct {
+		macros string
+		want   cert.Outcome
+	}{
+		{"", cert.Holds},
+		{"TAGGED", cert.Holds},
+		{"HOLE", cert.Fails},
+		{"HOLE TAGGED", cert.Fails},
+		{"HOLE ANY_SLOT", cert.Fails},
+		{"HOLE IN_FUNCTION", cert.Fails},
+		// These take a second round.
+		{"LONG", cert.Holds},
+		{"HOLE LONG", cert.Fails},
+		// The slot is not filled, is claimed twice, or leads back to the first program.
+		{"VACANT", cert.Undecided},
+		{"TAGGED TWICE", cert.Undecided},
+		{"BACK", cert.Undecided},
+	} {
+		t.Run(c.macros, func(t *testing.T) {
+			result, err := Ask(t.Context(), compile(t, "chain.c", c.macros, only("entry")), Options{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			program := result.Programs[0]
+			answer := program.Answers[slices.Index(holes.Kinds(), holes.IPv4Options)]
+			if answer.Outcome != c.want || c.want == cert.Undecided && !strings.Contains(answer.Reason, "tail call") {
+				t.Fatalf("%v %s", answer.Outcome, answer.Reason)
+			}
+			if !slices.Contains(program.Notes, "slot 1 of next holds filter, as the object says") {
+				t.Errorf("the notes are %q", program.Notes)
+			}
+			if answer.Finding != nil {
+				checkFinding(t, answer.Finding, 4)
+			}
+		})
+	}
+}
+
+func TestAFindingNamesTheSlotOfItsProgram(t *testing.T) {
+	answer := ask(t, compile(t, "chain.c", "HOLE", only("filter")), holes.IPv4Options)
+	if f := answer.Finding; f == nil || len(f.Slots) != 1 || f.Slots[0].Map != "next" || f.Slots[0].Index != 1 {
+		t.Errorf("%+v", answer)
+	}
+}
+
+func TestRoutesAreArranged(t *testing.T) {
+	testenv.NeedKernel(t)
+	for _, result := range []string{"SUCCESS", "BLACKHOLE", "UNREACHABLE", "PROHIBIT", "NOT_FWDED", "FWD_DISABLED", "NO_NEIGH"} {
+		for _, family := range []string{"", " IPV6"} {
+			macros := "ROUTE=BPF_FIB_LKUP_RET_" + result + family
+			answer := ask(t, compile(t, "places.c", macros, claim.LoadOptions{}), holes.PriorityTag)
+			if answer.Finding == nil || !answer.Finding.Confirmed {
+				t.Errorf("%s: %+v", macros, answer)
+			}
+		}
+	}
+	// No kernel gives this.
+	answer := ask(t, compile(t, "places.c", "ROUTE=77", claim.LoadOptions{}), holes.PriorityTag)
+	if answer.Outcome != cert.Undecided || !strings.Contains(answer.Reason, "bpf_fib_lookup") {
+		t.Errorf("%+v", answer)
+	}
+}
+
+func TestAFindingSaysWhereTheNetworkHeaderMustBe(t *testing.T) {
+	answer := ask(t, compile(t, "places.c", "MARK", claim.LoadOptions{}), holes.BrokenChecksum)
+	if answer.Finding == nil || !slices.Contains(answer.Finding.Needs, headerAtTag) {
+		t.Errorf("%+v", answer)
+	}
+}
+
+func TestASpecMayReadAnyNumberOfTags(t *testing.T) {
+	source := string(testenv.ReadFile(t, filepath.Join("testdata", "tags.p4")))
+	for macro, isClear := range map[string]bool{"": true, "#define GIVE_UP 3": false, "#define GIVE_UP 60": false} {
+		path := filepath.Join(t.TempDir(), "tags.p4")
+		if err := os.WriteFile(path, []byte(macro+"\n"+source), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		a, err := newAuditor(t.Context(), load(t, path, claim.LoadOptions{}), "", rooms[0], Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		deep := holes.Case{Kind: holes.PriorityTag, Tags: 2, IsDeep: true}
+		if proof := a.prove(deep, holes.Variation{Idle: true}); (proof != nil) != isClear {
+			t.Errorf("%q: the proof that further tags do nothing is %v", macro, proof)
+		}
+		if !isClear {
+			continue
+		}
+		if answer, err := a.answer(holes.PriorityTag); err != nil || answer.Outcome != cert.Holds {
+			t.Error(answer, err)
 		}
 	}
 }

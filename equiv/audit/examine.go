@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/parsegate/parsegate/ebpf/lift/helper"
+	"github.com/parsegate/parsegate/ebpf/object"
 	"github.com/parsegate/parsegate/equiv"
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/claim/holes"
@@ -28,6 +29,8 @@ type Finding struct {
 	// Needs says what the runs take besides their frames, and Entries has the map entries among that as bytes.
 	Needs   []string
 	Entries []evidence.Entry
+	// Slots are those that the object fills with the program. Its callers may keep the finding's frames from it.
+	Slots []object.Link
 	// Confirmed says that the kernel, or for a spec the interpreter, did the same. It is false only if this
 	// machine could not run the program. Confirmation says so in words.
 	Confirmed    bool
@@ -37,6 +40,7 @@ type Finding struct {
 // Why packets against a claim are no finding.
 var (
 	errLengthAlone = errors.New("the program goes by the frame's length, in a way that hides whether the headers matter")
+	errSizeAlone   = errors.New("the program goes by the IP length, in a way that hides whether the headers matter")
 	errChance      = errors.New("the program drops by a hash or the like, which is as likely to drop the twin alone")
 	errUnsealed    = errors.New("the only packet that was found is not well formed, " +
 		"or needs the kernel to answer otherwise for the two frames")
@@ -60,7 +64,14 @@ func (a *auditor) examine(c holes.Case, witness *equiv.Witness) (*Finding, error
 	if c.Kind.Adds() && s.isChance(packet) {
 		return nil, errChance
 	}
-	finding := &Finding{Case: c, Automaton: reading.Automaton, Runs: runs}
+	if c.Kind.Adds() && s.isSizeAlone(packet, runs) {
+		return nil, errSizeAlone
+	}
+	finding := &Finding{Case: c, Automaton: reading.Automaton, Runs: runs, Slots: a.slots()}
+	hasInnerTag := func(r *Run) bool { return r.Outer != nil && isTagged(r.Frame) }
+	if slices.ContainsFunc(runs, hasInnerTag) && a.usesNetworkHeader() {
+		finding.Needs = append(finding.Needs, headerAtTag)
+	}
 	return finding, s.confirm(finding)
 }
 
@@ -110,8 +121,21 @@ func (s *scene) shows(runs []*Run) bool {
 // isLengthAlone reports whether padding alone takes the first frame another way, so that its length may be
 // why it is dropped.
 func (s *scene) isLengthAlone(packet []byte, runs []*Run) bool {
-	padded, err := s.run(claim.Left, packet, len(runs[claim.Right].Frame)-len(runs[claim.Left].Frame), nil)
+	padded, err := s.run(claim.Left, packet, growth(runs), nil)
 	return err == nil && !slices.Equal(padded.Run.Steps, runs[claim.Left].Run.Steps)
+}
+
+func growth(runs []*Run) int { return len(runs[claim.Right].Frame) - len(runs[claim.Left].Frame) }
+
+// isSizeAlone reports whether the first frame also gets through with as much more payload as its twin has more
+// headers. A program that answers what exceeds an MTU does that.
+func (s *scene) isSizeAlone(packet []byte, runs []*Run) bool {
+	if s.Kind == holes.PriorityTag {
+		return false
+	}
+	longer := withPayload(packet, s.Case, payloadStart(packet, s.Case), payloadSize(packet, s.Case)+growth(runs))
+	run, err := s.run(claim.Left, longer, 0, runs[claim.Left])
+	return err == nil && s.ends(run, holes.Through)
 }
 
 // chanceTries finds a hash that drops one frame in 200 with a likelihood of 99%.
@@ -134,8 +158,12 @@ func (s *scene) isChance(packet []byte) bool {
 		for _, at := range places {
 			varied[at], varied[at+1] = byte(random.Uint32()), byte(random.Uint32())
 		}
-		runs, err := s.play(varied)
-		if err == nil && s.ends(runs[claim.Left], holes.Through) && s.ends(runs[claim.Right], holes.Dropped) {
+		first, err := s.run(claim.Left, varied, 0, nil)
+		if err != nil || !s.ends(first, holes.Through) {
+			continue
+		}
+		twin, err := s.run(claim.Right, varied, 0, first)
+		if err == nil && s.ends(twin, holes.Dropped) {
 			return true
 		}
 	}
@@ -153,7 +181,7 @@ func (s *scene) confirm(f *Finding) error {
 		witness := &equiv.Witness{Packet: run.Frame, Unknowns: s.surroundings(run, f.Runs), Choices: run.choices}
 		witness.Runs[claim.Left] = run.Run
 		replay := confirm.New(s.reading, claim.Left, witness)
-		replay.Sent = run.Sent
+		replay.Sent, replay.Routes = run.Sent, true
 		if set := replay.OverfullSet(); set != nil {
 			return fmt.Errorf("%s: the packets that were found need more members than value_set %s holds", set.Pos, set.Name)
 		}
@@ -169,8 +197,8 @@ func (s *scene) confirm(f *Finding) error {
 			return fmt.Errorf("packets were found that would show it, but %s", reason)
 		}
 		if function := s.consulted(run); isLiftedOnly && function != "" {
-			return fmt.Errorf("packets were found that would show it, if %s can give what they need; no test run shows that",
-				function)
+			return fmt.Errorf("packets were found that would show it, if %s can give what they need, but %s",
+				function, reason)
 		}
 		if isLiftedOnly {
 			f.Confirmed, f.Confirmation = false, reason
@@ -201,7 +229,14 @@ func (s *scene) consulted(run *Run) string {
 // So both runs are repeated from the same state.
 func (s *scene) surroundings(run *Run, all []*Run) []equiv.Unknown {
 	unknowns := slices.Clone(run.unknowns)
-	others := s.witness.Unknowns
+	others := slices.Clone(s.witness.Unknowns)
+	for _, other := range all {
+		for _, u := range other.unknowns {
+			if moved := moveDevice(others, u.Name, u.Args); moved >= 0 {
+				others = slices.Delete(others, moved, moved+1)
+			}
+		}
+	}
 	for _, other := range all {
 		others = slices.Concat(others, other.unknowns)
 	}
@@ -217,9 +252,9 @@ func (s *scene) surroundings(run *Run, all []*Run) []equiv.Unknown {
 
 func (f *Finding) addNeeds(replay *confirm.Replay) {
 	for _, line := range replay.Needs() {
-		// A run's Outer and Sent say these better.
+		// A run's Outer and Sent say these better, and any route will do.
 		isStale := f.Kind == holes.StaleBytes && strings.Contains(line, "in its headroom")
-		isShown := isStale || strings.HasPrefix(line, "ctx->vlan_")
+		isShown := isStale || strings.HasPrefix(line, "ctx->vlan_") || strings.HasPrefix(line, "a byte of bpf_fib_lookup")
 		if !isShown && !slices.Contains(f.Needs, line) {
 			f.Needs = append(f.Needs, line)
 		}

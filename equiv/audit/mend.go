@@ -56,6 +56,15 @@ func payloadStart(packet []byte, c holes.Case) int {
 	}
 }
 
+// payloadSize is the one that the IP header states.
+func payloadSize(packet []byte, c holes.Case) int {
+	ip := packet[frame.EthernetSize:]
+	if isIPv4(c) {
+		return frame.EthernetSize + int(binary.BigEndian.Uint16(ip[2:])) - payloadStart(packet, c)
+	}
+	return int(binary.BigEndian.Uint16(ip[4:]))
+}
+
 // withPayload cuts or extends the payload of an IP packet, and mends the lengths that IP and UDP state.
 func withPayload(packet []byte, c holes.Case, start, size int) []byte {
 	resized := make([]byte, start+size)

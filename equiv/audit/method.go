@@ -38,22 +38,28 @@ func newMethod(a *auditor) *method {
 }
 
 // choose settles a case. isLost says that an earlier one has no proof, so that only a finding is of use.
-func (m *method) choose(c holes.Case, isLikely, isLost bool) settled {
+func (m *method) choose(c holes.Case, isLost bool) settled {
 	defer func(start time.Time) { m.last = time.Since(start) }(time.Now())
 	switch {
 	case c.Kind == "":
 		return m.sweep(c)
 	case c.Kind == holes.BrokenChecksum:
-		if proof := m.proveSum(c, isLost); proof != nil {
+		if got := m.proveSum(c, isLost); got.proof != nil || got.finding != nil {
+			return got
+		}
+		return m.settle(c, holes.Variation{Partial: isLost}, true)
+	case isLost:
+		return m.settle(c, holes.Variation{Partial: true}, true)
+	case c.IsDeep && m.plain.Code == nil:
+		// A spec may read any number of tags.
+		if proof := m.prove(c, holes.Variation{Idle: true}); proof != nil {
 			return settled{proof: proof}
 		}
-		return m.settle(c, holes.Variation{Partial: isLost}, isLikely)
-	case isLost:
-		return m.settle(c, holes.Variation{Partial: true}, isLikely)
+		return m.race(c)
 	case c.Kind.Adds():
-		return m.race(c, isLikely)
+		return m.race(c)
 	default:
-		return m.settlePlainly(c, isLikely)
+		return m.settlePlainly(c)
 	}
 }
 
@@ -75,7 +81,7 @@ func (a *auditor) prove(c holes.Case, v holes.Variation) *cert.Proof {
 
 // proveSum tries the stronger claims about a checksum. Unless a program writes behind the header, one proof
 // does for all sizes of options.
-func (m *method) proveSum(c holes.Case, isLost bool) *cert.Proof {
+func (m *method) proveSum(c holes.Case, isLost bool) settled {
 	wider := c.Wider()
 	if _, wasTried := m.wider[wider]; wider != c && !wasTried {
 		ctx, stop := context.WithTimeout(m.ctx, max(widerShare*m.last, headStart))
@@ -83,15 +89,23 @@ func (m *method) proveSum(c holes.Case, isLost bool) *cert.Proof {
 		m.wider[wider] = m.under(ctx).prove(wider, holes.Variation{Sum: m.sums[0], Partial: isLost})
 	}
 	if m.wider[wider] != nil {
-		return m.wider[wider]
+		return settled{proof: m.wider[wider]}
 	}
 	for i, sum := range m.sums {
-		if proof := m.prove(c, holes.Variation{Sum: sum, Partial: isLost}); proof != nil {
+		found, err := m.check(c, holes.Variation{Sum: sum, Partial: isLost}, true)
+		switch {
+		case err != nil:
+		case found.Proof != nil:
 			m.sums[0], m.sums[i] = sum, m.sums[0]
-			return proof
+			return settled{proof: found.Proof}
+		case len(found.Witnesses) > 0:
+			// What breaks a stronger claim often breaks the checksum too, and is far easier to find.
+			if finding, err := m.examine(c, &found.Witnesses[0]); err == nil {
+				return settled{finding: finding}
+			}
 		}
 	}
-	return nil
+	return settled{}
 }
 
 // proveApart spares comparing calls. That is dear, and most verdicts do not depend on them.
@@ -103,13 +117,11 @@ func (a *auditor) proveApart(c holes.Case, isPadded bool) *cert.Proof {
 	return a.prove(c, holes.Variation{Apart: true, Padded: isPadded})
 }
 
-func (a *auditor) settlePlainly(c holes.Case, isLikely bool) settled {
-	if isLikely {
-		if proof := a.proveApart(c, false); proof != nil {
-			return settled{proof: proof}
-		}
+func (a *auditor) settlePlainly(c holes.Case) settled {
+	if proof := a.proveApart(c, false); proof != nil {
+		return settled{proof: proof}
 	}
-	return a.settle(c, holes.Variation{}, isLikely)
+	return a.settle(c, holes.Variation{}, true)
 }
 
 func (a *auditor) provePadded(c holes.Case) *cert.Proof {
@@ -122,7 +134,7 @@ func (a *auditor) provePadded(c holes.Case) *cert.Proof {
 // race states a case with and without padding. Without it, both runs test their bounds alike. With it, they
 // compute alike from the length, as a rate limit or a tunnel does. Either may be easy where the other is hopeless.
 // A finding refutes both, so the two never disagree.
-func (m *method) race(c holes.Case, isLikely bool) settled {
+func (m *method) race(c holes.Case) settled {
 	ctx, stop := context.WithCancel(m.ctx)
 	defer stop()
 	type entry struct {
@@ -137,7 +149,7 @@ func (m *method) race(c holes.Case, isLikely bool) settled {
 		if isPadded {
 			e.proof = a.provePadded(c)
 		} else {
-			e.settled = a.settlePlainly(c, isLikely)
+			e.settled = a.settlePlainly(c)
 		}
 	}
 	padFirst, start := m.padFirst, time.Now()

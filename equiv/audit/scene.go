@@ -38,6 +38,9 @@ type scene struct {
 	witness *equiv.Witness
 	pair    *holes.Pair
 	terms   *term.Builder
+	runner  *ir.Runner
+	// bytes has the terms of each frame's bytes, as far as they were needed.
+	bytes [2][]*term.Term
 	// painted gives the first run zeros wherever memory is stale, and the second run junk.
 	painted bool
 }
@@ -47,10 +50,19 @@ const junk = 0xa5a5a5a5a5a5a5a5
 
 func (a *auditor) newScene(c holes.Case, reading *claim.Reading, witness *equiv.Witness) *scene {
 	b := term.NewBuilder()
-	return &scene{Case: c, reading: reading, witness: witness, terms: b, pair: a.subject.Pair(b, c, holes.Variation{})}
+	s := &scene{Case: c, reading: reading, witness: witness, terms: b, pair: a.subject.Pair(b, c, holes.Variation{})}
+	s.runner = ir.NewRunner(reading.Automaton)
+	s.runner.KeepSpans = true
+	return s
 }
 
 func (s *scene) given(name string, args []uint64) uint64 {
+	if value, isFixed := routeHas(name, args); isFixed {
+		return value
+	}
+	if moved := moveDevice(s.witness.Unknowns, name, args); moved >= 0 {
+		return s.witness.Unknowns[moved].Value
+	}
 	return (&situation.Situation{Unknowns: s.witness.Unknowns}).Unknown(name, args)
 }
 
@@ -70,7 +82,10 @@ func (s *scene) run(side claim.Side, packet []byte, padding int, first *Run) (*R
 	eval := term.Evaluator{Symbol: outside.Symbol}
 	frame, r := s.pair.Frames[side], &Run{}
 	for offset := range eval.Value(frame.Length()) {
-		r.Frame = append(r.Frame, byte(eval.Value(frame.Byte(s.terms.Const(offset, term.MaxWidth)))))
+		if offset == uint64(len(s.bytes[side])) {
+			s.bytes[side] = append(s.bytes[side], frame.Byte(s.terms.Const(offset, term.MaxWidth)))
+		}
+		r.Frame = append(r.Frame, byte(eval.Value(s.bytes[side][offset])))
 	}
 	r.Frame = append(r.Frame, make([]byte, padding)...)
 	for _, one := range frame.Outer {
@@ -107,10 +122,8 @@ func (s *scene) run(side claim.Side, packet []byte, padding int, first *Run) (*R
 		}
 		return value
 	}
-	runner := ir.NewRunner(s.reading.Automaton)
-	runner.KeepSpans = true
 	var err error
-	r.Run, err = runner.Run(world)
+	r.Run, err = s.runner.Run(world)
 	if err == nil && s.Kind.Sends() && r.Run.Exit.Verdict == ir.Accept {
 		r.Sent = s.leaving(r.Run, world)
 	}
@@ -135,7 +148,7 @@ func (s *scene) answer(r, first *Run, name string, args []uint64) uint64 {
 	case name == lift.Tailroom:
 		// Both frames lie in buffers of one size.
 		room := s.given(name, args)
-		return room - min(room, uint64(len(r.Frame)-len(first.Frame)))
+		return room - min(room, uint64(max(len(r.Frame)-len(first.Frame), 0)))
 	}
 	// The kernel answers the second run as it did the first, whatever it is asked. A finding that needs it to do
 	// otherwise is one about the kernel, whose flow hash, say, passes over the very headers that the twin adds.

@@ -20,6 +20,7 @@ type Alone struct {
 	// The rest is as in lift.Options.
 	Describe                    func(ir.Subject) bool
 	Stripped, Fresh, EveryBlock bool
+	Follow                      int
 }
 
 // PacketPrograms names an object's XDP and TC programs, or else the one that its options choose. A spec
@@ -36,6 +37,26 @@ func (in *Input) PacketPrograms() (names []string) {
 		return []string{in.options.Program}
 	}
 	return names
+}
+
+// ProgramSize counts the instructions of one of PacketPrograms. It is zero for one that cannot be read.
+func (in *Input) ProgramSize(name string) int {
+	if !in.IsObject() {
+		return 0
+	}
+	program, err := in.file.object.PacketProgram(name)
+	if err != nil {
+		return 0
+	}
+	return len(program.Instructions)
+}
+
+// CopyAlone gives the same as ReadAlone gave for r, with less work. It only reads r.
+func (in *Input) CopyAlone(r *Reading) (*Reading, error) {
+	if !in.IsObject() {
+		return in.Read(Role{})
+	}
+	return r.copyOf(in)
 }
 
 const tailCall = "tail-call"
@@ -60,7 +81,7 @@ func (in *Input) ReadAlone(how Alone) (*Reading, error) {
 	}
 	options.Program, options.TC, options.AnyAction = how.Program, true, true
 	options.Describe, options.Stripped = how.Describe, how.Stripped
-	options.Fresh, options.EveryBlock = how.Fresh, how.EveryBlock
+	options.Fresh, options.EveryBlock, options.Follow = how.Fresh, how.EveryBlock, how.Follow
 	if how.Anywhere {
 		program, err := lift.ChooseProgram(own, how.Program, true)
 		if err != nil {

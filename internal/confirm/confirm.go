@@ -24,6 +24,8 @@ type Replay struct {
 	NeedsChoices bool
 	// Scene, if set, has the effects that an object must leave behind.
 	Scene *evidence.Scene
+	// Routes gives a test run the routes that make bpf_fib_lookup return what it does in the witness.
+	Routes bool
 	// Scripted names, after Confirm, the helpers that were made to give the witness's results.
 	Scripted []string
 	// WentOtherwise says, after Confirm, that a test run which lacked something did not do as the automaton.

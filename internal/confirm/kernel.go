@@ -17,6 +17,7 @@ import (
 	"github.com/parsegate/parsegate/equiv/ir"
 	"github.com/parsegate/parsegate/internal/probe"
 	"github.com/parsegate/parsegate/xdp"
+	"github.com/parsegate/parsegate/xdp/veth"
 )
 
 // InKernel is how an object's run is confirmed if a test run does all that its automaton says.
@@ -55,6 +56,7 @@ func (r *Replay) inKernel() (how string, err error) {
 	t.arrangeSurroundings()
 	sandbox, err := xdp.NewSandbox(r.side.Object.Data, xdp.SandboxOptions{
 		Program: r.side.Code.Program.Name, Sections: t.env.Sections, Sizes: t.env.Sizes, Rewrite: t.rewrite,
+		Links: r.links(),
 	})
 	if err != nil {
 		return LiftedOnly + err.Error(), nil
@@ -80,6 +82,14 @@ func (r *Replay) inKernel() (how string, err error) {
 	default:
 		return "", err
 	}
+}
+
+// links gives the slots whose programs are part of the automaton.
+func (r *Replay) links() (links []object.Link) {
+	for _, next := range r.side.Code.Program.Next {
+		links = append(links, next.Link)
+	}
+	return links
 }
 
 func (t *testRun) isTC() bool { return t.side.Code.Program.Kind == object.TC }
@@ -132,6 +142,9 @@ func (t *testRun) arrangeSurroundings() {
 			t.addResult(function, given)
 			// A result that the program drops is not in the witness, so the turns may be off.
 			ordinary = append(ordinary, "the results of "+function.Name)
+		case t.Routes && given.Function == "bpf_fib_lookup" && t.input.Route == nil:
+			t.input.Route = new(veth.Route(given.Value))
+			ordinary = append(ordinary, "that "+evidence.Describe(given)+" for these addresses")
 		case given.Name == lift.IncomingMetadata && !t.isTC():
 			t.input.Metadata = make([]byte, 4*given.Value)
 		case given.Name == ir.DirectBytes && given.Value < xdp.MinFrame:
@@ -219,8 +232,10 @@ func (t *testRun) rewrite(collection *ebpf.CollectionSpec, program *ebpf.Program
 	}
 	byName := func(x, y *helper.Function) int { return strings.Compare(x.Name, y.Name) }
 	for _, function := range slices.SortedFunc(maps.Keys(t.scripts), byName) {
-		if err := probe.Script(collection, program, function.Number, t.scripts[function]); err != nil {
-			return err
+		for _, one := range collection.Programs {
+			if err := probe.Script(collection, one, function.Number, t.scripts[function]); err != nil {
+				return err
+			}
 		}
 	}
 	// Painting can make the stack too deep to load, so it is done only where it is likely to show.

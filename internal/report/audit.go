@@ -68,7 +68,7 @@ func NewAudit(result *audit.Result, reword func(string) string) *Audit {
 				Allowed: answer.Allowed, Reason: reword(answer.Reason), outcome: answer.Outcome,
 			}
 			if answer.Outcome == cert.Holds {
-				q.Certificates = len(program.Subject.Cases(answer.Kind, answer.Evidence.Depth))
+				q.Certificates = len(answer.Subject.Cases(answer.Kind, answer.Evidence.Depth))
 			}
 			if answer.Finding != nil {
 				q.finding = newFinding(q, answer.Finding)

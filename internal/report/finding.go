@@ -32,6 +32,8 @@ type Finding struct {
 	Cause  string   `json:"cause,omitempty"`
 	Pos    diag.Pos `json:"position,omitzero"`
 	Source string   `json:"source,omitempty"`
+	// Slots are those that the object fills with the program, as MAP/INDEX.
+	Slots []string `json:"slots,omitempty"`
 	// The rest is as in a Witness.
 	Environment  []string         `json:"environment,omitempty"`
 	Entries      []evidence.Entry `json:"map_entries,omitempty"`
@@ -63,6 +65,9 @@ func newFinding(q *Question, found *audit.Finding) *Finding {
 		Program: q.Program, Kind: q.Kind, Allowed: q.Allowed, question: q,
 		Environment: found.Needs, Entries: found.Entries, Confirmed: found.Confirmed, Confirmation: found.Confirmation,
 		program: &Report{Left: a.Name, claim: &claim.Claim{Automata: [2]*ir.Automaton{a, a}}},
+	}
+	for _, link := range found.Slots {
+		f.Slots = append(f.Slots, fmt.Sprintf("%s/%d", link.Map, link.Index))
 	}
 	for i, run := range found.Runs {
 		witness := &equiv.Witness{Packet: run.Frame, Runs: [2]*ir.Run{run.Run, run.Run}}
@@ -209,6 +214,10 @@ func lastWrite(run *audit.Run, matches func(ir.Written) bool) *ir.Written {
 func (f *Finding) facts() (rows []row) {
 	if f.Pos.Line > 0 {
 		rows = append(rows, row{"cause", f.Cause + " " + line(f.Pos) + "   " + shorten(f.Source, maxSourceRunes)})
+	}
+	if f.Slots != nil {
+		slots := graph.Printable(strings.Join(f.Slots, ", "))
+		rows = append(rows, row{"given", "a tail call to " + slots + " hands it such frames; its callers may never do so"})
 	}
 	w := &Witness{Environment: f.Environment, Entries: f.Entries, Confirmed: &f.Confirmed, Confirmation: f.Confirmation}
 	return slices.Concat(rows, w.conditions(), f.program.replays(w))

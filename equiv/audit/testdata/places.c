@@ -27,6 +27,41 @@ SEC("xdp") int places(struct xdp_md *ctx)
 	FRAME(ctx, 54, XDP_PASS);
 	return WORD(12) == 0x86dd && frame[20] == 60 ? XDP_DROP : XDP_PASS;
 }
+#elif defined(ROUTE)
+// It drops untagged frames for which the lookup has this result, if that is a route only into a device of its map.
+struct {
+	__uint(type, BPF_MAP_TYPE_DEVMAP_HASH);
+	__uint(max_entries, 4);
+	__type(key, __u32);
+	__type(value, __u32);
+} ports SEC(".maps");
+
+SEC("xdp") int places(struct xdp_md *ctx)
+{
+	FRAME(ctx, 14, XDP_PASS);
+	struct bpf_fib_lookup route = {.ifindex = ctx->ingress_ifindex, .family = 2, .ipv4_dst = 0x016433c6};
+#ifdef IPV6
+	route.family = 10;
+	route.ipv6_dst[0] = 0xb80d0120;
+#endif
+	if (WORD(12) != 0x0800 || bpf_fib_lookup(ctx, &route, sizeof(route), 0) != ROUTE)
+		return XDP_PASS;
+	return ROUTE != BPF_FIB_LKUP_RET_SUCCESS || bpf_map_lookup_elem(&ports, &route.ifindex) ? XDP_DROP : XDP_PASS;
+}
+#elif defined(MTU)
+// It answers a packet that is too long, and drops the others. Options matter only as more bytes.
+SEC("xdp") int places(struct xdp_md *ctx)
+{
+	FRAME(ctx, 34, XDP_DROP);
+	return WORD(12) == 0x0800 && WORD(16) > 1400 ? XDP_TX : XDP_DROP;
+}
+#elif defined(MARK)
+// The kernel marks what it takes for the IP header.
+SEC("tc") int places(struct __sk_buff *ctx)
+{
+	bpf_skb_ecn_set_ce(ctx);
+	return 0;
+}
 #elif defined(COPY)
 // Only the copy leaves, with a wrong checksum, and with any port if there are options.
 SEC("tc") int places(struct __sk_buff *ctx)

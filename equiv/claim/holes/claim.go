@@ -19,6 +19,10 @@ type Variation struct {
 	Apart bool
 	// Sum says how a checksum that leaves is shown to be right.
 	Sum Sum
+	// Idle is for the deep case of a spec, and changes no other. It claims that any one more tag, right behind those
+	// of the case, leaves the fate as it is. So a frame and its twin can lose their tags there one by one, each
+	// keeping its fate, until the twin has lost its new one. The two are then the same frame.
+	Idle bool
 	// Partial leaves out all goals but the question itself, and takes every tail call to find a program. It serves
 	// to find packets, and proves nothing.
 	Partial bool
@@ -38,6 +42,7 @@ const (
 // sufficient lists the variations of which any one settles a case.
 var sufficient = []Variation{
 	{}, {Padded: true}, {Apart: true}, {Padded: true, Apart: true}, {Sum: Kept}, {Sum: Untouched}, {Sum: Fresh},
+	{Idle: true},
 }
 
 // The names of goals.
@@ -103,6 +108,10 @@ func (d *draft) addRuns(isOwn func(name string) bool) {
 		return
 	}
 	twin := newRun(d.program, d.pair, claim.Right, isOwn)
+	if d.pair.isIdle {
+		d.runs = [2]*run{first(), twin}
+		return
+	}
 	if kind.Adds() && twin.hasOnly(Dropped) {
 		d.runs = [2]*run{fixedRun(d.program, b, Dropped), twin}
 		return
@@ -162,6 +171,9 @@ func (d *draft) question() *term.Term {
 		both := b.And(d.has(claim.Left, Through), d.has(claim.Right, Through))
 		return b.Implies(both, b.Eq(d.of(claim.Left, probed), d.of(claim.Right, probed)))
 	default:
+		if d.pair.isIdle {
+			return b.Eq(d.has(claim.Left, Through), d.has(claim.Right, Through))
+		}
 		return b.Not(b.And(d.has(claim.Left, Dropped), d.has(claim.Right, Through)))
 	}
 }

@@ -172,8 +172,21 @@ func (f *folder) keyAfter(from *place, to ir.NodeID, known []*term.Term) placeKe
 			key.laps = min(from.laps+1, maxLaps)
 		}
 	}
+	if f.hasLeftHead(known) {
+		key.laps = maxLaps
+	}
 	if s.head >= 0 && known[s.head] != nil && known[s.head].IsConst() && key.laps < maxLaps {
 		key.head = known[s.head].Value
 	}
 	return key
+}
+
+// hasLeftHead reports whether a spec's cursor is past all that the case fixes. Further copies of a loop gain nothing
+// there, and would keep the two runs a turn apart.
+func (f *folder) hasLeftHead(known []*term.Term) bool {
+	if !f.program.Consumes() {
+		return false
+	}
+	cursor := known[f.program.Cursor]
+	return cursor == nil || !cursor.IsConst() || cursor.Value >= uint64(len(f.frame.head))
 }

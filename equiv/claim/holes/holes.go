@@ -58,6 +58,8 @@ type Subject struct {
 	input    *claim.Input
 	program  string
 	maxFrame int
+	// room is that for the programs which tail calls lead to, as in object.Chain.
+	room int
 	// readings must not leave this package.
 	readings map[Kind]func() (*claim.Reading, error)
 	// plain is the one that says nothing of the packet that leaves.
@@ -76,14 +78,14 @@ type attempt struct {
 const leastMaxFrame = 1514
 
 // New reads one of an input's PacketPrograms. Neither frame of a pair is longer than maxFrame.
-func New(input *claim.Input, program string, maxFrame int) (*Subject, error) {
+func New(input *claim.Input, program string, maxFrame, room int) (*Subject, error) {
 	if err := claim.CheckMaxFrame(maxFrame); err != nil {
 		return nil, err
 	}
-	s := &Subject{input: input, program: program, maxFrame: max(maxFrame, leastMaxFrame)}
+	s := &Subject{input: input, program: program, maxFrame: max(maxFrame, leastMaxFrame), room: room}
 	s.statements, s.readings = map[attempt]*claim.Statement{}, map[Kind]func() (*claim.Reading, error){}
 	var err error
-	s.plain, err = s.Read(PriorityTag)
+	s.plain, err = s.read(PriorityTag)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +94,7 @@ func New(input *claim.Input, program string, maxFrame int) (*Subject, error) {
 			if !kind.Sends() {
 				return s.plain, nil
 			}
-			return s.Read(kind)
+			return s.read(kind)
 		})
 	}
 	return s, nil
@@ -100,8 +102,16 @@ func New(input *claim.Input, program string, maxFrame int) (*Subject, error) {
 
 // Read gives the program as a question reads it, in memory that is the caller's own.
 func (s *Subject) Read(kind Kind) (*claim.Reading, error) {
+	shared, err := s.readings[kind]()
+	if err != nil {
+		return nil, err
+	}
+	return s.input.CopyAlone(shared)
+}
+
+func (s *Subject) read(kind Kind) (*claim.Reading, error) {
 	return s.input.ReadAlone(claim.Alone{
-		Program: s.program, Accept: []string{"pass", "tx", "redirect"}, Stripped: true,
+		Program: s.program, Accept: []string{"pass", "tx", "redirect"}, Stripped: true, Follow: s.room,
 		Describe: func(subject ir.Subject) bool {
 			return subject.Kind == ir.Calls && kind != BrokenChecksum || kind.Sends() && subject == packetSubject
 		},

@@ -46,6 +46,8 @@ type Pair struct {
 	b *term.Builder
 	Case
 	sum Sum
+	// isIdle says that Variation.Idle applies.
+	isIdle bool
 	// isFilled, if set, names the slots of tail calls. Only a claim that proves nothing has it.
 	isFilled func(name string) bool
 	// least is the size of the packet's fixed headers.
@@ -57,6 +59,7 @@ type Pair struct {
 // Pair builds the frames of a case.
 func (s *Subject) Pair(b *term.Builder, c Case, v Variation) *Pair {
 	p := &Pair{b: b, Case: c, sum: v.Sum, least: c.leastSize()}
+	p.isIdle = v.Idle && c.IsDeep && s.plain.Code == nil
 	if v.Partial && s.plain.Code != nil {
 		p.isFilled = s.plain.Code.IsSlot
 	}
@@ -146,7 +149,7 @@ func (p *Pair) frame(isTwin, strips bool) *Frame {
 	f.head, f.used, f.Network = slices.Concat(p.copied(0, typeAt), tags), typeAt, networkAt+len(tags)
 	switch p.Network {
 	case Anything:
-		if isTwin && p.IsDeep {
+		if isTwin && p.IsDeep && !p.isIdle {
 			// Wherever the new tag lies, the twin has one more here. Any bytes stand for what follows that.
 			f.payload = p.number(len(f.head))
 		}

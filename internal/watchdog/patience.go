@@ -1,0 +1,32 @@
+package watchdog
+
+import (
+	"context"
+	"syscall"
+	"time"
+)
+
+// WithPatience ends ctx once some time has passed, and the process has also computed for that long. So on a busy
+// machine the work takes longer, but gets as far as on one idle CPU.
+func WithPatience(ctx context.Context, patience time.Duration, cause error) (context.Context, context.CancelFunc) {
+	ctx, stop := context.WithCancelCause(ctx)
+	end := computed() + patience
+	go func() {
+		for wait := patience; wait > 0; wait = end - computed() {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(wait):
+			}
+		}
+		stop(cause)
+	}()
+	return ctx, func() { stop(nil) }
+}
+
+// computed is the CPU time of the process. The call fails only for a wrong argument.
+func computed() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
