@@ -236,7 +236,7 @@ func driverCode(maps driverMaps, batch int32) asm.Instructions {
 		emit(asm.Mov.Reg(asm.R3, asm.R0), asm.Mov.Imm(asm.R4, 0), asm.FnMapUpdateElem.Call(), asm.JNE.Imm(asm.R0, 0, "done"))
 	}
 
-	emit(function("batch", btf.GlobalFunc, asm.Mov.Reg(context, asm.R1)),
+	emit(xdp.StartFunction("batch", btf.GlobalFunc, asm.Mov.Reg(context, asm.R1)),
 		asm.Mov.Imm(index, 0),
 		asm.StoreImm(asm.RFP, zeroKey, 0, asm.Word),
 		asm.StoreImm(asm.RFP, junkKey, int64(batch), asm.Word),
@@ -276,24 +276,12 @@ func driverCode(maps driverMaps, batch int32) asm.Instructions {
 		asm.Mov.Imm(asm.R0, int32(xdp.Drop)).WithSymbol("done"),
 		asm.Return(),
 
-		// A tail call from a subprogram returns to that subprogram's caller.
-		function("parse", btf.StaticFunc, asm.LoadMapPtr(asm.R2, maps.parser.FD())),
+		// A tail call from a subprogram returns to that subprogram's caller. The verifier allows
+		// it only if BTF describes every function.
+		xdp.StartFunction("parse", btf.StaticFunc, asm.LoadMapPtr(asm.R2, maps.parser.FD())),
 		asm.Mov.Imm(asm.R3, 0),
 		asm.FnTailCall.Call(),
 		asm.Mov.Imm(asm.R0, notRun),
 		asm.Return())
 	return code
-}
-
-// function starts a function at ins. The verifier allows a tail call in a subprogram only if BTF
-// describes every function.
-func function(name string, linkage btf.FuncLinkage, ins asm.Instruction) asm.Instruction {
-	return btf.WithFuncMetadata(ins.WithSymbol(name), &btf.Func{
-		Name:    name,
-		Linkage: linkage,
-		Type: &btf.FuncProto{
-			Return: &btf.Int{Name: "int", Size: 4, Encoding: btf.Signed},
-			Params: []btf.FuncParam{{Name: "ctx", Type: &btf.Pointer{Target: &btf.Struct{Name: "xdp_md"}}}},
-		},
-	})
 }

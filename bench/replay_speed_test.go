@@ -7,7 +7,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -119,18 +118,10 @@ func driveAlone(workers []*worker, frames [][]byte) error {
 type cost struct{ cpu, wall time.Duration }
 
 func (c *cost) add(b *testing.B, round func() error) {
-	cpuBefore, start := cpuTime(b), time.Now()
+	cpuBefore, start := testenv.CPUTime(b), time.Now()
 	if err := round(); err != nil {
 		b.Fatal(err)
 	}
 	c.wall += time.Since(start)
-	c.cpu += cpuTime(b) - cpuBefore
-}
-
-func cpuTime(t testing.TB) time.Duration {
-	var usage syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
-		t.Fatal(err)
-	}
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	c.cpu += testenv.CPUTime(b) - cpuBefore
 }

@@ -67,12 +67,7 @@ func (g *graph) isBackEdge(from, to ir.NodeID) bool {
 func termsOf(sides [2][]ir.Node) (terms []*term.Term) {
 	for _, nodes := range sides {
 		for _, node := range nodes {
-			for _, edge := range node.Edges {
-				terms = append(terms, edge.Guard)
-			}
-			for _, assign := range node.Assigns {
-				terms = append(terms, assign.Value)
-			}
+			terms = node.AppendTerms(terms)
 		}
 	}
 	return terms

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/parsegate/parsegate/internal/diag"
+	"github.com/parsegate/parsegate/internal/option"
 )
 
 // Answer is the result of a probe.
@@ -29,12 +30,7 @@ func (a Answer) MarshalText() ([]byte, error) { return []byte(answerNames[a]), n
 
 // UnmarshalText reads what MarshalText gives.
 func (a *Answer) UnmarshalText(text []byte) error {
-	index := slices.Index(answerNames, string(text))
-	if index < 0 {
-		return errors.New("want unknown, no or yes")
-	}
-	*a = Answer(index)
-	return nil
+	return option.Choose(a, answerNames, text)
 }
 
 func answer(yes bool) Answer {

@@ -1,8 +1,9 @@
 package hw
 
 import (
-	"errors"
 	"slices"
+
+	"github.com/parsegate/parsegate/internal/option"
 )
 
 // Native says what a device's driver does with an XDP program in native mode. For a bond it says what
@@ -49,12 +50,7 @@ func (i Interruption) MarshalText() ([]byte, error) { return []byte(interruption
 
 // UnmarshalText reads what MarshalText gives.
 func (i *Interruption) UnmarshalText(text []byte) error {
-	index := slices.Index(interruptionNames, string(text))
-	if index < 0 {
-		return errors.New("want unknown, seamless, pauses or stops")
-	}
-	*i = Interruption(index)
-	return nil
+	return option.Choose(i, interruptionNames, text)
 }
 
 // Obstacle is a reason for which a driver refuses a program.

@@ -46,3 +46,15 @@ func withCaller(file *object.Object, function *object.Program) (*ebpf.Collection
 	collection.Programs = map[string]*ebpf.ProgramSpec{function.Name: spec}
 	return collection, nil
 }
+
+// StartFunction makes an instruction the first of `int name(struct xdp_md *ctx)`. The verifier assumes
+// nothing of a global function's result, and lets the function be replaced.
+func StartFunction(name string, linkage btf.FuncLinkage, first asm.Instruction) asm.Instruction {
+	// The kernel knows the context by its name alone.
+	context := &btf.Pointer{Target: &btf.Struct{Name: "xdp_md"}}
+	prototype := &btf.FuncProto{
+		Return: &btf.Int{Name: "int", Size: 4, Encoding: btf.Signed},
+		Params: []btf.FuncParam{{Name: "ctx", Type: context}},
+	}
+	return btf.WithFuncMetadata(first.WithSymbol(name), &btf.Func{Name: name, Type: prototype, Linkage: linkage})
+}

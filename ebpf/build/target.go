@@ -32,13 +32,7 @@ func (t Target) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
 
 // UnmarshalText reads a target's name.
 func (t *Target) UnmarshalText(name []byte) error {
-	for target, known := range targetNames {
-		if string(name) == known {
-			*t = Target(target)
-			return nil
-		}
-	}
-	return errors.New("want kernel or nfp")
+	return option.Choose(t, targetNames, name)
 }
 
 // order gives what is to be built, with all that the target implies.

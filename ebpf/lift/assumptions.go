@@ -17,12 +17,7 @@ import (
 func symbolsOf(a *ir.Automaton) map[string]bool {
 	var terms []*term.Term
 	for _, node := range a.Nodes {
-		for _, assign := range node.Assigns {
-			terms = append(terms, assign.Value)
-		}
-		for _, e := range node.Edges {
-			terms = append(terms, e.Guard)
-		}
+		terms = node.AppendTerms(terms)
 	}
 	for t := range a.ExitTerms {
 		terms = append(terms, *t)

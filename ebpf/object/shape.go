@@ -1,8 +1,7 @@
 package object
 
 import (
-	"errors"
-	"slices"
+	"github.com/parsegate/parsegate/internal/option"
 )
 
 // Hook is where the kernel runs a compiled parser.
@@ -23,12 +22,7 @@ func (h Hook) MarshalText() ([]byte, error) { return []byte(h.String()), nil }
 
 // UnmarshalText reads a hook's name.
 func (h *Hook) UnmarshalText(name []byte) error {
-	index := slices.Index(hookNames, string(name))
-	if index < 0 {
-		return errors.New("want xdp, tc-ingress or tc-egress")
-	}
-	*h = Hook(index)
-	return nil
+	return option.Choose(h, hookNames, name)
 }
 
 // Kind is that of the programs which run at the hook.

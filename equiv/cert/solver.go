@@ -1,7 +1,6 @@
 package cert
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/parsegate/parsegate/equiv/ir/term"
@@ -41,12 +40,7 @@ func (s Solver) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
 // UnmarshalText reads a solver's name.
 func (s *Solver) UnmarshalText(name []byte) error {
-	index := slices.Index(solverNames, string(name))
-	if index < 0 {
-		return errors.New("want embedded or z3")
-	}
-	*s = Solver(index)
-	return nil
+	return option.Choose(s, solverNames, name)
 }
 
 // Available is a *diag.MachineError if this build lacks the solver.

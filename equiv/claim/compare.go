@@ -2,7 +2,6 @@ package claim
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -30,12 +29,7 @@ func (l Level) MarshalText() ([]byte, error) { return []byte(l.String()), nil }
 
 // UnmarshalText reads a level's name.
 func (l *Level) UnmarshalText(name []byte) error {
-	index := slices.Index(levelNames, string(name))
-	if index < 0 {
-		return errors.New("want verdict, length or fields")
-	}
-	*l = Level(index)
-	return nil
+	return option.Choose(l, levelNames, name)
 }
 
 const (

@@ -3,9 +3,7 @@ package interop_test
 import (
 	"runtime"
 	"runtime/debug"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/parsegate/parsegate/equiv/cert"
 	"github.com/parsegate/parsegate/equiv/check"
@@ -48,14 +46,6 @@ func TestBaselines(t *testing.T) {
 	}
 }
 
-func processorTime(b *testing.B) time.Duration {
-	var usage syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
-		b.Fatal(err)
-	}
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-}
-
 // BenchmarkBaselinePairs also reports processor time, and the most memory that the process has held so far.
 func BenchmarkBaselinePairs(b *testing.B) {
 	for _, sender := range testenv.Baselines {
@@ -63,7 +53,7 @@ func BenchmarkBaselinePairs(b *testing.B) {
 			b.Run(sender+"-"+receiver, func(b *testing.B) {
 				debug.FreeOSMemory()
 				var result *interop.Result
-				before := processorTime(b)
+				before := testenv.CPUTime(b)
 				for b.Loop() {
 					result = checkFiles(b, nil, testenv.BaselineSpec(b, sender), testenv.BaselineSpec(b, receiver))
 				}
@@ -72,7 +62,7 @@ func BenchmarkBaselinePairs(b *testing.B) {
 				}
 				var memory runtime.MemStats
 				runtime.ReadMemStats(&memory)
-				b.ReportMetric((processorTime(b)-before).Seconds()/float64(b.N), "cpu-s/op")
+				b.ReportMetric((testenv.CPUTime(b)-before).Seconds()/float64(b.N), "cpu-s/op")
 				b.ReportMetric(float64(memory.Sys)/1e6, "peak-MB")
 				b.ReportMetric(float64(len(result.Findings)), "findings")
 			})

@@ -97,6 +97,17 @@ func (n *Node) Targets() []NodeID {
 	return targets
 }
 
+// AppendTerms appends the node's guards, and then the values that it assigns.
+func (n *Node) AppendTerms(terms []*term.Term) []*term.Term {
+	for _, edge := range n.Edges {
+		terms = append(terms, edge.Guard)
+	}
+	for _, assign := range n.Assigns {
+		terms = append(terms, assign.Value)
+	}
+	return terms
+}
+
 // Assign stores a value. A node assigns each register at most once.
 type Assign struct {
 	Reg   Reg

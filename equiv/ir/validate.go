@@ -22,12 +22,7 @@ func (a *Automaton) Validate() error {
 		if err := a.validateNode(node, assignedBy); err != nil {
 			return fmt.Errorf("node %d (%s): %w", id, node.Label, err)
 		}
-		for _, assign := range node.Assigns {
-			terms = append(terms, assign.Value)
-		}
-		for _, edge := range node.Edges {
-			terms = append(terms, edge.Guard)
-		}
+		terms = node.AppendTerms(terms)
 	}
 	for t := range a.ExitTerms {
 		terms = append(terms, *t)

@@ -53,7 +53,7 @@ func (xdpHook) open(pins string) (attachment, uint32, error) {
 	if info.XDP() == nil || info.XDP().Ifindex == 0 {
 		return nil, held, pinned.Close()
 	}
-	return &xdpLink{pinned, int(info.XDP().Ifindex), held}, held, nil
+	return &xdpLink{bpfLink{pinned}, int(info.XDP().Ifindex), held}, held, nil
 }
 
 func (xdpHook) check(s *session, _ *Description) error {
@@ -81,12 +81,12 @@ func (xdpHook) attach(s *session, program *ebpf.Program, d *Description) (attach
 	if err := replacePin(filepath.Join(s.Pins, linkPin), attached.Pin); err != nil {
 		return nil, errors.Join(err, attached.Close())
 	}
-	return &xdpLink{link: attached, index: s.nic.Index}, nil
+	return &xdpLink{bpfLink: bpfLink{attached}, index: s.nic.Index}, nil
 }
 
 // xdpLink is the attachment of xdpHook.
 type xdpLink struct {
-	link  link.Link
+	bpfLink
 	index int
 	// held is the program's ID when the link was opened, which is when the devices were read too.
 	held uint32
@@ -110,14 +110,17 @@ func (l *xdpLink) swap(s *session, program *ebpf.Program, d *Description) error 
 	return nil
 }
 
-func (l *xdpLink) detach(s *session) error {
+// bpfLink is what the attachments at XDP and at tcx have in common.
+type bpfLink struct{ link link.Link }
+
+func (l bpfLink) detach(s *session) error {
 	if err := l.link.Detach(); err != nil {
 		return xdp.KernelError("detach from "+s.Device, err)
 	}
 	return nil
 }
 
-func (l *xdpLink) close() { _ = l.link.Close() }
+func (l bpfLink) close() { _ = l.link.Close() }
 
 func (s *session) attachError(mode Mode, err error) error {
 	return xdp.Refusal(fmt.Sprintf("attach to %s in %s mode", s.nic.Described(), mode), s.nic, attachFlags[mode], err)

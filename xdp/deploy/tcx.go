@@ -54,7 +54,7 @@ func (h tcxHook) open(pins string) (attachment, uint32, error) {
 	if info.TCX() == nil || info.TCX().Ifindex == 0 {
 		return nil, held, pinned.Close()
 	}
-	attached := &tcxLink{tcxHook: h, link: pinned}
+	attached := &tcxLink{tcxHook: h, bpfLink: bpfLink{pinned}}
 	// If the index is another namespace's, a device here has other programs, or there is none.
 	if ids, _ := h.programsOn(int(info.TCX().Ifindex)); slices.Contains(ids, held) {
 		attached.index = int(info.TCX().Ifindex)
@@ -78,13 +78,13 @@ func (h tcxHook) attach(s *session, program *ebpf.Program, _ *Description) (atta
 	if err := replacePin(filepath.Join(s.Pins, h.anchor()), attached.Pin); err != nil {
 		return nil, errors.Join(err, attached.Close())
 	}
-	return &tcxLink{h, attached, s.nic.Index}, nil
+	return &tcxLink{h, bpfLink{attached}, s.nic.Index}, nil
 }
 
 // tcxLink is the attachment of tcxHook.
 type tcxLink struct {
 	tcxHook
-	link link.Link
+	bpfLink
 	// index is zero if the device is in another namespace.
 	index int
 }
@@ -99,15 +99,6 @@ func (l *tcxLink) swap(s *session, program *ebpf.Program, _ *Description) error 
 	}
 	return nil
 }
-
-func (l *tcxLink) detach(s *session) error {
-	if err := l.link.Detach(); err != nil {
-		return xdp.KernelError("detach from "+s.Device, err)
-	}
-	return nil
-}
-
-func (l *tcxLink) close() { _ = l.link.Close() }
 
 // tcxPrograms gives the programs at the tcx hook that the current parser belongs on, in the order of running.
 func (s *session) tcxPrograms() []uint32 {

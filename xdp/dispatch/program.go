@@ -154,7 +154,7 @@ func load(c config) (*ebpf.Program, error) {
 // the packet is passed.
 func code(members int, configuration *ebpf.Map) asm.Instructions {
 	const context, done = asm.R6, "done"
-	main := asm.Instructions{function(programName, asm.Mov.Reg(context, asm.R1))}
+	main := asm.Instructions{xdp.StartFunction(programName, btf.GlobalFunc, asm.Mov.Reg(context, asm.R1))}
 	var vacancies asm.Instructions
 	for slot := range members {
 		chainActions := int16(unsafe.Offsetof(config{}.ChainActions)) + int16(4*slot)
@@ -169,25 +169,13 @@ func code(members int, configuration *ebpf.Map) asm.Instructions {
 		// Linux 6.12 lets a member move the packet's ends, or make a tail call, only if the function that
 		// it replaces may. So that function moves the end by nothing.
 		vacancies = append(vacancies,
-			function(slotName(slot), asm.Mov.Imm(asm.R2, 0)),
+			xdp.StartFunction(slotName(slot), btf.GlobalFunc, asm.Mov.Imm(asm.R2, 0)),
 			asm.FnXdpAdjustTail.Call(),
 			asm.Mov.Imm(asm.R0, vacant),
 			asm.Return())
 	}
 	main = append(main, asm.Mov.Imm(asm.R0, int32(xdp.Pass)), asm.Return().WithSymbol(done))
 	return append(main, vacancies...)
-}
-
-// function makes an instruction the first of `int name(struct xdp_md *ctx)`. The function is global, so
-// that the verifier assumes nothing of its result and lets it be replaced.
-func function(name string, first asm.Instruction) asm.Instruction {
-	// The kernel knows the context by its name alone.
-	context := &btf.Pointer{Target: &btf.Struct{Name: "xdp_md"}}
-	prototype := &btf.FuncProto{
-		Return: &btf.Int{Name: "int", Size: 4, Encoding: btf.Signed},
-		Params: []btf.FuncParam{{Name: "ctx", Type: context}},
-	}
-	return btf.WithFuncMetadata(first.WithSymbol(name), &btf.Func{Name: name, Type: prototype, Linkage: btf.GlobalFunc})
 }
 
 // Extend makes an XDP program load as a member, and leaves its instructions as they are. The kernel
@@ -199,7 +187,7 @@ func Extend(program *ebpf.ProgramSpec) (scaffold *ebpf.Program, err error) {
 	}
 	// An object that was compiled without -g does not say what its function takes.
 	if btf.FuncMetadata(&program.Instructions[0]) == nil {
-		program.Instructions[0] = function(program.Name, program.Instructions[0])
+		program.Instructions[0] = xdp.StartFunction(program.Name, btf.GlobalFunc, program.Instructions[0])
 	}
 	program.Type, program.AttachType = ebpf.Extension, ebpf.AttachNone
 	program.AttachTarget, program.AttachTo = scaffold, slotName(0)

@@ -139,12 +139,7 @@ func readSpec(deployed *claim.Statement) (*spec, error) {
 func (s *spec) unheardOf(first uint16) (uint16, error) {
 	var roots []*term.Term
 	for _, node := range s.Nodes {
-		for _, edge := range node.Edges {
-			roots = append(roots, edge.Guard)
-		}
-		for _, assign := range node.Assigns {
-			roots = append(roots, assign.Value)
-		}
+		roots = node.AppendTerms(roots)
 	}
 	isMentioned := map[uint64]bool{}
 	term.Walk(func(t *term.Term) bool {

@@ -166,15 +166,7 @@ func (g *graph) branches(id ir.NodeID) bool {
 func (g *graph) isLive(id ir.NodeID, reg ir.Reg) bool { return g.live[id].Of(reg) != 0 }
 
 // terms gives a node's guards and values.
-func (g *graph) terms(id ir.NodeID) (terms []*term.Term) {
-	for _, edge := range g.nodes[id].Edges {
-		terms = append(terms, edge.Guard)
-	}
-	for _, assign := range g.nodes[id].Assigns {
-		terms = append(terms, assign.Value)
-	}
-	return terms
-}
+func (g *graph) terms(id ir.NodeID) []*term.Term { return g.nodes[id].AppendTerms(nil) }
 
 // offsetsIn gives the offsets at which some terms read the packet.
 func offsetsIn(terms ...*term.Term) (offsets []*term.Term) {

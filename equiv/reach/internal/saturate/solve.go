@@ -5,10 +5,10 @@ package saturate
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/parsegate/parsegate/equiv/reach/pushdown"
 	"github.com/parsegate/parsegate/internal/diag"
+	"github.com/parsegate/parsegate/internal/option"
 )
 
 // Engine is a way to saturate. All give the same answers and least weights.
@@ -32,12 +32,7 @@ func (e Engine) MarshalText() ([]byte, error) { return []byte(e.String()), nil }
 
 // UnmarshalText reads an engine's name.
 func (e *Engine) UnmarshalText(name []byte) error {
-	index := slices.Index(engineNames, string(name))
-	if index < 0 {
-		return errors.New("want pre, post or dual")
-	}
-	*e = Engine(index)
-	return nil
+	return option.Choose(e, engineNames, name)
 }
 
 // Solution is a checked answer. It has a Witness or a Proof.
