@@ -20,9 +20,6 @@ type (
 	AuditKind = holes.Kind
 )
 
-// AuditKinds lists the questions.
-func AuditKinds() []AuditKind { return holes.Kinds() }
-
 // Audit looks for holes that need no spec to be seen, in a spec or in each XDP and TC program of an object.
 // Once ctx is done, the questions that are left are Undecided.
 func Audit(ctx context.Context, p *Parser, options AuditOptions) (*AuditResult, error) {

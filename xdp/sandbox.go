@@ -143,9 +143,6 @@ func (s *Sandbox) Close() error {
 	return err
 }
 
-// CPU is the one that every run takes place on.
-func (s *Sandbox) CPU() int { return s.cpu }
-
 // Maps names the maps and the data sections, in order.
 func (s *Sandbox) Maps() []string { return slices.Sorted(maps.Keys(s.collection.Maps)) }
 
@@ -166,10 +163,9 @@ type Input struct {
 }
 
 // Context has the members of a program's context that a test run can set or show. An XDP program has
-// only IngressIfindex and RxQueueIndex, and a TC program all but RxQueueIndex. A device that is zero
-// is the loopback; XDP's and Ifindex must exist.
+// only IngressIfindex. A device that is zero is the loopback; XDP's and Ifindex must exist.
 type Context struct {
-	IngressIfindex, RxQueueIndex uint32
+	IngressIfindex uint32
 
 	Ifindex, Mark, Priority   uint32
 	CB                        [5]uint32
@@ -251,11 +247,7 @@ func (s *Sandbox) runXDP(input Input) (Outcome, error) {
 	context := xdpContext{
 		Data:           uint32(len(input.Metadata)),
 		DataEnd:        uint32(len(input.Metadata) + cmp.Or(input.FirstBuffer, len(input.Frame))),
-		IngressIfindex: input.Context.IngressIfindex, RxQueueIndex: input.Context.RxQueueIndex,
-	}
-	if context.RxQueueIndex != 0 {
-		const loopback = 1
-		context.IngressIfindex = cmp.Or(context.IngressIfindex, loopback)
+		IngressIfindex: input.Context.IngressIfindex,
 	}
 	result, output, err := testRun(s, slices.Concat(input.Metadata, input.Frame), &context, 0)
 	if err != nil {

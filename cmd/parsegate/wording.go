@@ -20,7 +20,6 @@ var flagOf = map[option.Name]string{
 	option.Program:     "--program",
 	option.Accept:      "--accept",
 	option.At:          "--at",
-	option.EmptyMaps:   "--maps empty",
 	option.Record:      "--record",
 
 	option.Compare:     "--compare",
@@ -46,7 +45,6 @@ var flagOf = map[option.Name]string{
 	option.BuildExport:   "--export",
 	option.BuildMaxFrame: "--max-frame",
 	option.Live:          "--live",
-	option.Profile:       "--profile",
 	option.Target:        "--target",
 	option.Hook:          "--hook",
 	option.Frags:         "--frags",
@@ -75,11 +73,8 @@ var flagOf = map[option.Name]string{
 	option.SetClear:       "--clear",
 	option.SetAdd:         "--add",
 	option.SetRemove:      "--remove",
-	option.ConfirmWithin:  "--confirm-within",
 	option.AllowLoss:      "--allow-loss",
-	option.Device:         "--dev",
 	option.StateDir:       "--state-dir",
-	option.BPFFS:          "--bpffs",
 	option.Metrics:        "--metrics",
 
 	option.InteropAssume: "--assume",

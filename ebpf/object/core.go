@@ -59,8 +59,6 @@ type Relocation struct {
 	Field
 	// Assumed is the number that the instruction has in the file.
 	Assumed int64
-	// FixedLayout says that the root is a context, a wire header or a sized integer: nothing in it ever moves.
-	FixedLayout bool
 	// Settled says that every kernel gives the same number, which is Value. That takes a fixed layout
 	// with such a member, of the size that the file declares. Value is Assumed unless the file's layout
 	// is not the true one, or the compiler and libbpf load a bitfield differently.
@@ -217,7 +215,7 @@ func (r *Relocation) settleInteger(root btf.Type) {
 		return
 	}
 	width, _ := strconv.Atoi(match[1])
-	r.FixedLayout, r.Settled, r.Value = true, true, int64(width/8)
+	r.Settled, r.Value = true, int64(width/8)
 }
 
 // shapeOf says all that a loader compares when it asks whether the kernel's type will do for the file's.
@@ -254,7 +252,6 @@ func shapeOf(typ btf.Type, depth int) string {
 // settle looks for the answer in the true layout, if the root has one.
 func (r *Relocation) settle(route []step, subject btf.Type) {
 	layout, fixed := fixedLayouts[r.Type]
-	r.FixedLayout = fixed
 	if !fixed {
 		return
 	}

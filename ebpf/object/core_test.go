@@ -33,7 +33,7 @@ func relocationsOf(t *testing.T, expressions []string) (found []object.Instructi
 	o := mustRead(t, compile(t, source))
 	for i := range expressions {
 		code := mustLink(t, o, fmt.Sprintf("p%d", i)).Instructions
-		found = append(found, code[slices.IndexFunc(code, func(ins object.Instruction) bool { return ins.Relocated })])
+		found = append(found, code[slices.IndexFunc(code, func(ins object.Instruction) bool { return ins.Relocation != nil })])
 	}
 	return found
 }

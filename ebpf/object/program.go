@@ -35,9 +35,7 @@ type Instruction struct {
 	// Pos and Line are the source line. Without line information, Pos names the object.
 	Pos  diag.Pos
 	Line string
-	// Relocated says that the loader rewrites the instruction to suit the running kernel (CO-RE), and
-	// Relocation says how.
-	Relocated  bool
+	// Relocation is nil unless the loader rewrites the instruction to suit the running kernel (CO-RE).
 	Relocation *Relocation
 	// Extern is nil unless the instruction calls, or loads the address of, something outside the object.
 	// Its own Src and Constant then mean nothing.
@@ -141,7 +139,6 @@ func (o *Object) relocate(ins *Instruction, at place) (err error) {
 	if !relocated {
 		return nil
 	}
-	ins.Relocated = true
 	ins.Relocation, err = o.types.describe(record, ins.Instruction)
 	if err != nil {
 		return fmt.Errorf("has a damaged CO-RE relocation: %w", err)

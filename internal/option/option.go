@@ -18,7 +18,6 @@ const (
 	Program     Name = "LoadOptions.Program"
 	Accept      Name = "LoadOptions.Accept"
 	At          Name = "LoadOptions.At"
-	EmptyMaps   Name = "LoadOptions.EmptyMaps"
 	Record      Name = "LoadOptions.Record"
 )
 
@@ -56,7 +55,6 @@ const (
 	BuildExport   Name = "BuildOptions.Export"
 	BuildMaxFrame Name = "BuildOptions.MaxFrame"
 	Live          Name = "BuildOptions.Live"
-	Profile       Name = "BuildOptions.Profile"
 	Target        Name = "BuildOptions.Target"
 	Hook          Name = "BuildOptions.Hook"
 	Frags         Name = "BuildOptions.Frags"
@@ -88,11 +86,8 @@ const (
 	SetClear       Name = "SetEdit.Clear"
 	SetAdd         Name = "SetEdit.Add"
 	SetRemove      Name = "SetEdit.Remove"
-	ConfirmWithin  Name = "deploy.Options.ConfirmWithin"
 	AllowLoss      Name = "deploy.Options.AllowLoss"
-	Device         Name = "deploy.Target.Device"
 	StateDir       Name = "deploy.Target.StateDir"
-	BPFFS          Name = "deploy.Target.BPFFS"
 	Metrics        Name = "metrics.Listen"
 )
 

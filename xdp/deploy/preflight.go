@@ -15,11 +15,8 @@ import (
 	"github.com/parsegate/parsegate/xdp"
 )
 
-// Check finds at once what would make any deployment in this mode fail, so that no time is spent
+// check finds at once what would make any deployment in this place fail, so that no time is spent
 // on a proof. It gives the device.
-func (t Target) Check(mode Mode) (*hw.NIC, error) { return t.check(&Description{Mode: mode}) }
-
-// check is Check for a parser of which only the place is known.
 func (t Target) check(d *Description) (*hw.NIC, error) {
 	s, err := t.openFor("deploy", loading, reading)
 	if err != nil {

@@ -130,15 +130,6 @@ func Statuses(stateDir string) ([]*Status, error) {
 	return all, nil
 }
 
-// Devices gives the present names of the devices that have a deployment in a state directory.
-func Devices(stateDir string) (names []string, err error) {
-	_, places, err := deployments(stateDir)
-	for _, at := range places {
-		names = append(names, at.device)
-	}
-	return names, err
-}
-
 func deployments(stateDir string) (t Target, places []place, err error) {
 	t, err = Target{StateDir: stateDir}.ready("read deployments", operating)
 	if err != nil {
