@@ -16,6 +16,7 @@ import (
 	"github.com/parsegate/parsegate/equiv/check"
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/hw"
+	"github.com/parsegate/parsegate/internal/testenv"
 )
 
 // shortFrames takes its limit from an included file.
@@ -213,6 +214,36 @@ func TestBundleCannotNameOtherKindsOfInput(t *testing.T) {
 	for _, name := range []string{"design.v", "table.tcam"} {
 		if _, err := loadSaved(&claim.Saved{Name: name}); err == nil || !strings.Contains(err.Error(), "neither a spec") {
 			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+// The sample stands for the bundles that users keep, so never make it again. Its sources are only in it:
+//
+//	parsegate deploy edge.p4 -D BANNED=0x7001 --set port=1 --reference old.p4 --live blocked --enforce \
+//	  --allow-drop lldp --sample 8 --count-by ethernet.type --next next.o --export ethernet.type --bundle edge.bundle
+func TestStoredBundleOpensWhole(t *testing.T) {
+	file := testenv.ReadFile(t, filepath.Join("testdata", "bundle-v1", "edge.bundle"))
+	stored := testenv.Must(decodeBundle(file))(t)
+	for mtu, objectIndex := range map[int]int{1500: 0, 9000: 1} {
+		d, searches := onHost(t, file, func(o *PrepareOptions) {
+			o.Suit(&hw.NIC{MTU: mtu})
+			if !slices.Equal(o.AllowDrop, []string{"lldp"}) || !o.guarded[len(o.guarded)-1].covers(widestLink) {
+				t.Errorf("the guard's options are lost: %+v", o)
+			}
+		})
+		if d.Outcome != cert.Holds || d.Gate == nil || d.Gate.Outcome != cert.Holds || searches != 0 {
+			t.Fatalf("at MTU %d: %v after %d searches: %s", mtu, d.Outcome, searches, d.Reason)
+		}
+		c := d.candidate
+		if !bytes.Equal(d.Object(), stored.Ledger.Objects[objectIndex]) || !bytes.Equal(c.Next, stored.Next.Data) {
+			t.Errorf("at MTU %d, other bytes would be attached than the bundle has", mtu)
+		}
+		got := fmt.Sprintf("%s %s %s %s %s enforce=%v sample=%d",
+			c.Source, c.Reference, c.NextSource, c.Sets[0].Name,
+			c.Variant.CountBy.Output, c.Variant.Enforce, c.Variant.SampleEvery)
+		if want := "edge.p4 old.p4 next.o blocked ethernet.type enforce=true sample=8"; got != want {
+			t.Errorf("at MTU %d: got %s, want %s", mtu, got, want)
 		}
 	}
 }
