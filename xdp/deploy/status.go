@@ -110,12 +110,17 @@ func (g Group) Status() (all []*Status, err error) {
 // Statuses reports on every deployment of a state directory. What keeps one from being read is that
 // device's problem, and no error.
 func Statuses(stateDir string) ([]*Status, error) {
-	t, places, err := deployments(stateDir)
+	t, err := Target{StateDir: stateDir}.ready("read deployments", operating)
+	if err != nil {
+		return nil, err
+	}
+	_, sightings, err := t.survey()
 	if err != nil {
 		return nil, err
 	}
 	all := []*Status{}
-	for _, at := range places {
+	for _, sighting := range sightings {
+		at := sighting.place()
 		status, err := t.statusAt(at)
 		switch {
 		case errors.Is(err, hw.ErrNoDevice):
@@ -127,18 +132,6 @@ func Statuses(stateDir string) ([]*Status, error) {
 		}
 	}
 	return all, nil
-}
-
-func deployments(stateDir string) (t Target, places []place, err error) {
-	t, err = Target{StateDir: stateDir}.ready("read deployments", operating)
-	if err != nil {
-		return t, nil, err
-	}
-	_, sightings, err := t.survey()
-	for _, s := range sightings {
-		places = append(places, s.place())
-	}
-	return t, places, err
 }
 
 func unreadable(device string, err error) *Status {
