@@ -30,12 +30,7 @@ const maxSmallNodes, maxSmallTerms = 200, 400
 func isSmall(a *ir.Automaton) bool {
 	var roots []*term.Term
 	for _, node := range a.Nodes {
-		for _, assign := range node.Assigns {
-			roots = append(roots, assign.Value)
-		}
-		for _, edge := range node.Edges {
-			roots = append(roots, edge.Guard)
-		}
+		roots = node.AppendTerms(roots)
 	}
 	count := 0
 	term.Walk(func(*term.Term) bool {
