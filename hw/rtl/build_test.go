@@ -77,6 +77,7 @@ struct out_t { bit<8> x; int<8> y; kind_t kind; bool valid; }
 parser wire(packet_in p, out byte_t[3] s, out odd_t odd, out list_t list, out out_t o) {
     byte_t b;
     far_t far;
+    bool seen = false;
     bit<32> left = 0;
     state start { o = {0, 0, kind_t.NONE, false}; p.advance(13 * 8); p.extract(b); transition body; }
 `+states+"}", rtl.Options{})
@@ -133,6 +134,15 @@ func TestKindsOfSpec(t *testing.T) {
 			state group { verify(o.x < 3, error.NoMatch); o.x = o.x + 1; p.extract(b); left = (bit<32>)b.v[1:0];
 				transition select(b.v) { 0xff: accept; default: test; } }
 			state item { p.advance(8); left = left - 1; transition test; }`,
+		"a hash behind a join": `state body { transition select(b.v) { 1: long; default: short; } }
+			state long { p.extract(far); left = far.skipped[31:0] + far.skipped[63:32]; transition hash; }
+			state short { left = p.lookahead<bit<32>>(); transition hash; }
+			state hash { left = (left ^ (left >> 13)) * 0x85ebca6b; o.x = left[31:24]; transition accept; }`,
+		"rising kinds": `state body { p.extract(b); verify(b.v[2:0] > o.x[2:0], error.NoMatch); o.x = b.v & 7;
+			transition select(b.v[7:7]) { 1: accept; default: body; } }`,
+		"each kind once": `state body { p.extract(b); transition select(b.v) { 1: one; 2: two; default: accept; } }
+			state one { verify(!o.valid, error.NoMatch); o.valid = true; transition body; }
+			state two { verify(!seen, error.NoMatch); seen = true; transition body; }`,
 		"arithmetic": `state body { p.extract(s.next); o.x = (bit<8>)(b.v[3:0] * s[0].v[3:0]) ^ (b.v << s[0].v[2:0]) ^ (b.v |-| 7);
 			o.y = (int<8>)b.v >> s[0].v[1:0]; o.valid = o.y < (int<8>)s[0].v; transition accept; }`,
 	} {

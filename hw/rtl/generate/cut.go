@@ -196,12 +196,26 @@ func (p *planner) factsAt(c *cut, at *place, arrived clocked.Arrival) *term.Term
 			facts = append(facts, b.Has(b.AddConst(cursor, int64(at.covered))))
 		}
 	}
-	for _, reg := range p.counters {
-		if value := at.registers[reg]; value != nil && !value.IsConst() && p.graph.nodes[at.node].Exit == nil {
-			bounds := p.spanOf(arrived.Registers[reg], arrived.Condition)
+	// bound notes the span of a value, which had another term before the cut.
+	bound := func(value, before *term.Term) {
+		if value != nil && !value.IsConst() && p.graph.nodes[at.node].Exit == nil {
+			bounds := p.spanOf(before, arrived.Condition)
 			at.counts, facts = append(at.counts, bounds), append(facts, bounds.holds(b, value))
 		}
 	}
+	for _, reg := range p.counters {
+		bound(at.registers[reg], arrived.Registers[reg])
+	}
+	marked := func(registers []*term.Term) *term.Term {
+		sum := b.Const(0, term.MaxWidth)
+		for _, reg := range p.marks {
+			if at.registers[reg] != nil {
+				sum = b.Add(sum, b.ZeroExtend(registers[reg], term.MaxWidth))
+			}
+		}
+		return sum
+	}
+	bound(marked(at.registers), marked(arrived.Registers))
 	flags := slices.DeleteFunc(slices.Clone(p.graph.flags), func(reg ir.Reg) bool {
 		return at.registers[reg] == nil || at.registers[reg].IsConst()
 	})

@@ -116,23 +116,6 @@ func (a *arguer) learnValues(s *stage, c *captures, before behind, bytes []int) 
 	return after
 }
 
-// manyOperands is the count from which a solver is slow to see that two sums or parities are equal, if it has only
-// been told that their operands are.
-const manyOperands = 4
-
-// mixesBytes reports whether a stage computes something like a checksum or a hash.
-func (s *stage) mixesBytes() (mixes bool) {
-	for _, v := range s.values {
-		term.Walk(func(t *term.Term) bool {
-			isProduct := t.Op == term.OpMul || t.Op == term.OpUDiv || t.Op == term.OpURem
-			isLong := (t.Op == term.OpSum || t.Op == term.OpXor) && len(offsetsIn(t))+len(clocked.Symbols(t)) >= manyOperands
-			mixes = mixes || (isProduct || isLong) && t.Contains(term.OpByte)
-			return !mixes && t.Op != term.OpByte
-		}, v.definition)
-	}
-	return mixes
-}
-
 // byLastRead gives a case for each place and for the furthest read of its run, and what makes those all the cases.
 // Each says outright which bytes are the packet's. The checker puts those in, so the design's sums become the spec's.
 func (a *arguer) byLastRead(s *stage, c *captures, before behind) (cases []int, sound *term.Term) {

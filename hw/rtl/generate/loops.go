@@ -15,6 +15,8 @@ import (
 type way struct {
 	// counters are the registers whose bounds may end a loop.
 	counters []ir.Reg
+	// marks are registers of one bit, whose sum may end a loop: each header of some kinds may come once.
+	marks []ir.Reg
 	// innerFirst has an inner loop end for all runs before the one around it turns. Each may then have a counter of its
 	// own. If they share one, that multiplies the stages for nothing.
 	innerFirst bool
@@ -26,10 +28,18 @@ const narrowCounter = 16
 
 // ways lists those that differ for this spec, the cheapest first.
 func (g *graph) ways() []way {
-	narrow, all := g.counters(narrowCounter), g.counters(term.MaxWidth)
-	ways := []way{{counters: narrow}}
-	if len(all) > len(narrow) {
-		ways = append(ways, way{counters: all})
+	narrow, all := way{counters: g.counters(narrowCounter)}, way{counters: g.counters(term.MaxWidth)}
+	for _, reg := range g.testedInLoops() {
+		switch {
+		case g.spec.Registers[reg].Width == 1:
+			all.marks = append(all.marks, reg)
+		case !slices.Contains(all.counters, reg):
+			all.counters = append(all.counters, reg)
+		}
+	}
+	ways := []way{narrow}
+	if len(all.counters) > len(narrow.counters) || len(all.marks) > 0 {
+		ways = append(ways, all)
 	}
 	hasSeveralCycles := func(group []ir.NodeID) bool {
 		cycles := 0
@@ -39,9 +49,30 @@ func (g *graph) ways() []way {
 		return cycles > 1
 	}
 	if slices.ContainsFunc(g.groups, hasSeveralCycles) {
-		ways = append(ways, way{counters: all, innerFirst: true})
+		all.innerFirst = true
+		ways = append(ways, all)
 	}
 	return ways
+}
+
+// testedInLoops gives the registers that a loop both changes and tests.
+func (g *graph) testedInLoops() (registers []ir.Reg) {
+	for id, node := range g.nodes {
+		for _, assign := range node.Assigns {
+			if g.inLoop(ir.NodeID(id)) && g.isTestedAround(ir.NodeID(id), assign.Reg) {
+				registers = append(registers, assign.Reg)
+			}
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(registers)))
+}
+
+// isTestedAround reports whether a guard in a node's group reads a register, which is not the cursor.
+func (g *graph) isTestedAround(id ir.NodeID, reg ir.Reg) bool {
+	tests := func(edge ir.Edge) bool { return slices.Contains(g.readBy(edge.Guard), reg) }
+	return slices.ContainsFunc(g.groups[g.group[id]], func(fellow ir.NodeID) bool {
+		return slices.ContainsFunc(g.nodes[fellow].Edges, tests)
+	})
 }
 
 // nest puts the outermost loop's head first in each group. Runs may enter elsewhere, such as at the test of an
@@ -68,16 +99,11 @@ func (g *graph) nest() {
 // countsOuterTurns reports whether a node changes a register that its group tests, and never sets afresh.
 func (g *graph) countsOuterTurns(id ir.NodeID) bool {
 	return slices.ContainsFunc(g.nodes[id].Assigns, func(changed ir.Assign) bool {
-		tests := func(edge ir.Edge) bool { return slices.Contains(g.readBy(edge.Guard), changed.Reg) }
 		sets := func(assign ir.Assign) bool {
 			return assign.Reg == changed.Reg && !slices.Contains(g.readBy(assign.Value), changed.Reg)
 		}
-		isTested, isSet := false, false
-		for _, fellow := range g.groups[g.group[id]] {
-			isTested = isTested || slices.ContainsFunc(g.nodes[fellow].Edges, tests)
-			isSet = isSet || slices.ContainsFunc(g.nodes[fellow].Assigns, sets)
-		}
-		return isTested && !isSet
+		isSetBy := func(fellow ir.NodeID) bool { return slices.ContainsFunc(g.nodes[fellow].Assigns, sets) }
+		return g.isTestedAround(id, changed.Reg) && !slices.ContainsFunc(g.groups[g.group[id]], isSetBy)
 	})
 }
 

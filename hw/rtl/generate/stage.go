@@ -115,6 +115,9 @@ func (p *planner) isReady(id ir.NodeID) bool {
 	if len(p.current.nodes) == 0 {
 		return true
 	}
+	if p.mixesChoices(id) {
+		return false
+	}
 	// An offset must be known before the stage's bytes are. A test of the length stays with the bytes that it is for.
 	offsets := offsetsIn(g.terms(id)...)
 	onlyTests := len(g.nodes[id].Assigns) == 0 && g.nodes[id].Edges[0].Guard.Contains(term.OpLength)
