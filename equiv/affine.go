@@ -122,7 +122,7 @@ func (g *generaliser) numberIn(reg ir.Reg) (number, bool) {
 		return n, false
 	}
 	for _, s := range g.samples {
-		value := g.terms.Slice(s.registers[reg], 0, g.liveWidth(reg))
+		value := g.terms.Slice(s.registers.of(reg), 0, g.liveWidth(reg))
 		form, ok := s.facts.Linear(value)
 		if !ok {
 			form, ok = s.facts.Congruent(value)
@@ -284,12 +284,12 @@ func (g *generaliser) define(reg ir.Reg, coefs []int64) {
 // asCopy gives the number that a register equals in every sample, as an output does its counter, or nil.
 func (g *generaliser) asCopy(reg ir.Reg) *term.Term {
 	for _, n := range g.affine.numbers {
-		if g.all(func(s *sample) bool { return s.registers[reg] == s.registers[n.reg] }) {
+		if g.all(func(s *sample) bool { return s.registers.of(reg) == s.registers.of(n.reg) }) {
 			return g.values[n.reg]
 		}
 	}
 	// A size that is computed again at another width is another term.
-	valueIn := func(s *sample) *term.Term { return s.registers[reg] }
+	valueIn := func(s *sample) *term.Term { return s.registers.of(reg) }
 	if g.useOf(g.state.at, reg).control == 0 || !g.all(func(s *sample) bool { return g.isNumber(valueIn(s)) }) {
 		return nil
 	}
@@ -306,7 +306,7 @@ func (g *generaliser) asOffset(reg ir.Reg) *term.Term {
 		len(g.affine.axes) <= lengthAxis+1 {
 		return nil
 	}
-	return g.offsetOf(func(s *sample) *term.Term { return s.registers[reg] })
+	return g.offsetOf(func(s *sample) *term.Term { return s.registers.of(reg) })
 }
 
 // offsetOf is asOffset for any value. It looks into a choice between two offsets.

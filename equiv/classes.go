@@ -12,9 +12,9 @@ import (
 // bitName is one bit of a term over the state's variables.
 type bitName struct {
 	term *term.Term
-	bit  int
-	// digests are those of the term's bits.
-	digests []uint64
+	// The term's bits are those of sig from low upwards.
+	sig      *signature
+	bit, low int32
 }
 
 // signature digests what each bit of a value is in every sample. Bits with equal digests are
@@ -34,7 +34,7 @@ type signature struct {
 
 // sign gives the signature of a value.
 func (g *generaliser) sign(valueIn func(*sample) *term.Term) *signature {
-	sig := &signature{zeros: ^uint64(0), ones: ^uint64(0)}
+	sig := g.names.newSignature()
 	for _, s := range g.samples {
 		for run := range segments(valueIn(s)) {
 			sig.add(run)
@@ -70,15 +70,15 @@ func (sig *signature) add(run segment) {
 func (sig *signature) isConst(bit int) bool { return (sig.zeros|sig.ones)>>bit&1 == 1 }
 
 func (g *generaliser) isNamed(sig *signature, bit int) bool {
-	_, named := g.classes[sig.digests[bit]]
+	_, named := g.names.of(sig.digests[bit])
 	return named
 }
 
 // name makes t the name of the bits from low upwards in sig, where they have none.
 func (g *generaliser) name(t *term.Term, sig *signature, low int) {
 	for bit := range t.Width {
-		if !g.isNamed(sig, low+bit) && !sig.isConst(low+bit) {
-			g.classes[sig.digests[low+bit]] = bitName{t, bit, sig.digests[low : low+t.Width]}
+		if !sig.isConst(low + bit) {
+			g.names.add(sig.digests[low+bit], bitName{t, sig, int32(bit), int32(low)})
 		}
 	}
 }
@@ -86,7 +86,7 @@ func (g *generaliser) name(t *term.Term, sig *signature, low int) {
 // nameNumber is name for a register's number. It leaves out the bits that are constants in every
 // sample: they would match flags by chance.
 func (g *generaliser) nameNumber(t *term.Term, reg ir.Reg) {
-	sig := g.sign(func(s *sample) *term.Term { return s.registers[reg] })
+	sig := g.sign(func(s *sample) *term.Term { return s.registers.of(reg) })
 	sig.zeros |= ^sig.symbolic
 	g.name(t, sig, 0)
 }
@@ -101,9 +101,9 @@ func (g *generaliser) nameAfter(t *term.Term) {
 func (g *generaliser) nameReadableBytes() {
 	done := map[spot]bool{}
 	for _, s := range g.samples {
-		for reg := range g.live(s.at) {
-			if !slices.Contains(s.copies, reg) {
-				g.nameBytesIn(s.registers[reg], s, done)
+		for _, r := range g.awake {
+			if !slices.Contains(s.copies, r.reg) {
+				g.nameBytesIn(s.registers.of(r.reg), s, done)
 			}
 		}
 		for _, condition := range s.facts.NonLinear() {
@@ -159,14 +159,14 @@ func (g *generaliser) test(symbol *term.Term) {
 // such bits, or else a new variable.
 func (g *generaliser) classify(reg ir.Reg) *term.Term {
 	b, width := g.terms, g.layout.registers[reg].Width
-	sig := g.sign(func(s *sample) *term.Term { return s.registers[reg] })
+	sig := g.sign(func(s *sample) *term.Term { return s.registers.of(reg) })
 	if value := cmp.Or(g.asCopy(reg), g.asOffset(reg)); value != nil {
 		g.name(value, sig, 0)
 		return value
 	}
 	parts := make([]*term.Term, 0, 8)
 	for low := 0; low < width; {
-		name, named := g.classes[sig.digests[low]]
+		name, named := g.names.of(sig.digests[low])
 		top := low + 1
 		switch {
 		case sig.isConst(low):
@@ -176,11 +176,11 @@ func (g *generaliser) classify(reg ir.Reg) *term.Term {
 			parts = append(parts, b.Const(sig.ones>>low, top-low))
 		case named:
 			// Take as many of the name's following bits as match.
-			end := min(width, low+name.term.Width-name.bit)
-			for top < end && sig.digests[top] == name.digests[name.bit+top-low] {
+			following := name.sig.digests[name.low+name.bit : int(name.low)+name.term.Width]
+			for top < min(width, low+len(following)) && sig.digests[top] == following[top-low] {
 				top++
 			}
-			parts = append(parts, b.Slice(name.term, name.bit, top-low))
+			parts = append(parts, b.Slice(name.term, int(name.bit), top-low))
 		default:
 			top = g.endOfNewBits(reg, sig, low)
 			parts = append(parts, g.introduce(reg, sig, low, top-low))
@@ -195,7 +195,9 @@ func (g *generaliser) classify(reg ir.Reg) *term.Term {
 // an atom, so that it can be related to others; plain data is taken in long runs.
 func (g *generaliser) endOfNewBits(reg ir.Reg, sig *signature, low int) int {
 	edges := sig.edges
-	isPlain := func(s *sample) bool { return isWiring(s.registers[reg]) && !s.registers[reg].Contains(term.OpInput) }
+	isPlain := func(s *sample) bool {
+		return isWiring(s.registers.of(reg)) && !s.registers.of(reg).Contains(term.OpInput)
+	}
 	if g.useOf(g.state.at, reg).control == 0 && g.all(isPlain) {
 		edges = 0
 	}
@@ -218,7 +220,7 @@ func (g *generaliser) endOfByte(reg ir.Reg, sig *signature, low, top int) int {
 			continue
 		}
 		withinOneByte := func(s *sample) bool {
-			symbols := g.words.Symbols(g.terms.Slice(s.registers[reg], low, bit+1-low))
+			symbols := g.words.Symbols(g.terms.Slice(s.registers.of(reg), low, bit+1-low))
 			return len(symbols) == 0 || len(symbols) == 1 && symbols[0].Width <= words.SmallWidth
 		}
 		if g.isNamed(sig, bit) || !g.all(withinOneByte) {
@@ -231,7 +233,7 @@ func (g *generaliser) endOfByte(reg ir.Reg, sig *signature, low, top int) int {
 
 // introduce names bits that have no name yet: as a function of others, or else as a new variable.
 func (g *generaliser) introduce(reg ir.Reg, sig *signature, low, width int) *term.Term {
-	value := g.asFunction(func(s *sample) *term.Term { return g.terms.Slice(s.registers[reg], low, width) })
+	value := g.asFunction(func(s *sample) *term.Term { return g.terms.Slice(s.registers.of(reg), low, width) })
 	if value == nil {
 		value = g.terms.RegPart(int(reg), low, width)
 	}

@@ -45,10 +45,10 @@ func (l *layout) isInTable(reg ir.Reg) bool {
 }
 
 // copyIn finds the copy that a table holds. Dead registers count as zero.
-func (p *problem) copyIn(table []ir.Reg, registers []*term.Term) term.Copy {
+func (p *problem) copyIn(table []ir.Reg, valueOf func(ir.Reg) *term.Term) term.Copy {
 	values := make([]*term.Term, len(table))
 	for i, reg := range table {
-		values[i] = registers[reg]
+		values[i] = valueOf(reg)
 		if values[i] == nil {
 			values[i] = p.terms.Const(0, term.MaxWidth)
 		}
@@ -58,13 +58,14 @@ func (p *problem) copyIn(table []ir.Reg, registers []*term.Term) term.Copy {
 
 // keepCopies puts back the words of each table that holds a copy, as they were before the sample was simplified.
 func (s *stepper) keepCopies(taken *sample) {
+	present := func(reg ir.Reg) *term.Term { return s.machine.Registers[reg] }
 	for _, table := range s.layout.tables {
-		isDead := func(reg ir.Reg) bool { return taken.registers[reg] == nil }
-		if slices.ContainsFunc(table, isDead) || s.copyIn(table, s.machine.Registers).Count == 0 {
+		isDead := func(reg ir.Reg) bool { return taken.registers.of(reg) == nil }
+		if slices.ContainsFunc(table, isDead) || s.copyIn(table, present).Count == 0 {
 			continue
 		}
 		for _, reg := range table {
-			taken.registers[reg] = s.machine.Registers[reg]
+			taken.registers.set(reg, present(reg))
 		}
 		taken.copies = append(taken.copies, table...)
 	}
@@ -85,7 +86,7 @@ func (g *generaliser) nameCopies() {
 		for i, reg := range table {
 			var parts []*term.Term
 			for at := 7; at >= 0; at-- {
-				byteIn := func(s *sample) *term.Term { return b.Slice(s.registers[reg], 8*at, 8) }
+				byteIn := func(s *sample) *term.Term { return b.Slice(s.registers.of(reg), 8*at, 8) }
 				part, first := b.RegPart(int(reg), 8*at, 8), byteIn(g.samples[0])
 				switch index := 8*i + at; {
 				case index >= c.First && index < c.First+c.Count:
@@ -103,7 +104,7 @@ func (g *generaliser) nameCopies() {
 func (g *generaliser) commonCopy(table []ir.Reg) (common term.Copy, ok bool) {
 	copies := map[*sample]term.Copy{}
 	for _, s := range g.samples {
-		copies[s] = g.copyIn(table, s.registers)
+		copies[s] = g.copyIn(table, s.registers.of)
 	}
 	common = copies[g.samples[0]]
 	isAlike := func(s *sample) bool {

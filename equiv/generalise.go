@@ -12,6 +12,8 @@ import (
 // invariant describes a state in terms of its own registers. Bits that nothing else determines
 // equal their own term.RegPart, and are the state's variables.
 type invariant struct {
+	// frame has the equations about plain data, and equations has the others.
+	frame     frame
 	equations []equation
 	facts     []*term.Term
 	// generalised counts the facts that come from the samples. The rest are lemmas.
@@ -27,13 +29,33 @@ type equation struct {
 	value *term.Term
 }
 
-// registers gives the values to explore the state from.
-func (inv *invariant) registers(p *problem) []*term.Term {
-	registers := p.zeroRegisters()
+// equationsBeside gives some equations, among which are all those of a register.
+func (inv *invariant) equationsBeside(reg ir.Reg) []equation {
+	if inv.frame.carries(reg) {
+		return inv.frame[blockOf(reg)].equations
+	}
+	return inv.equations
+}
+
+// registersOf gives the values to explore a state from. They are good until the next call.
+func (s *search) registersOf(inv *invariant) []*term.Term {
+	registers := append(s.scratch.registers[:0], s.zeros...)
+	s.scratch.registers = registers
+	inv.frame.fill(registers)
 	for _, e := range inv.equations {
-		registers[e.reg] = p.terms.Splice(registers[e.reg], e.low, e.value)
+		registers[e.reg] = s.terms.Splice(registers[e.reg], e.low, e.value)
 	}
 	return registers
+}
+
+// equationsOf says that the live bits of some registers have these values.
+func (p *problem) equationsOf(live []liveRegister, values []*term.Term) (equations []equation) {
+	for _, r := range live {
+		for low, width := range runs(r.use.live) {
+			equations = append(equations, equation{r.reg, low, p.terms.Slice(values[r.reg], low, width)})
+		}
+	}
+	return equations
 }
 
 // history is what a state remembers of its earlier invariants, in order to widen.
@@ -51,12 +73,13 @@ type generaliser struct {
 	state   *state
 	samples []*sample
 	result  *invariant
+	// awake are the live registers outside the blocks that all samples carry.
+	awake []liveRegister
 	// values holds each register in terms of the state's variables, once it is known.
 	values []*term.Term
-	// classes names each bit by its signature: what it is in each sample.
-	classes map[uint64]bitName
-	// holders says, by sample, in which registers each atom lies.
+	// holders says, by sample, in which registers each atom lies, once scans has counted enough questions.
 	holders []map[*term.Term][]holder
+	scans   []int
 	// tested are the state's small symbols that a guard or a later read may see.
 	tested []*term.Term
 	affine affine
@@ -69,22 +92,29 @@ func (s *search) generalise(st *state) *invariant {
 		search:  s,
 		state:   st,
 		samples: st.samples,
-		result:  &invariant{assumed: s.domain},
-		values:  make([]*term.Term, len(s.layout.registers)),
-		classes: map[uint64]bitName{},
+		result:  &invariant{assumed: s.domain, frame: commonFrame(st.samples)},
+		values:  s.scratch.values,
+		scans:   make([]int, len(st.samples)),
 		holders: make([]map[*term.Term][]holder, len(st.samples)),
 	}
+	g.awake = s.awakeAt(st.at, g.result.frame)
+	s.names.reset()
+	clear(g.values)
+	g.result.frame.fill(g.values)
+	g.wake()
+	g.nameCarried()
 	var numbers, control, data, computed []ir.Reg
-	for reg, u := range s.live(st.at) {
-		first := g.samples[0].registers[reg]
+	for _, r := range g.awake {
+		reg, u := r.reg, r.use
+		first := g.samples[0].registers.of(reg)
 		switch {
-		case first.IsConst() && g.all(func(other *sample) bool { return other.registers[reg] == first }):
+		case first.IsConst() && g.all(func(other *sample) bool { return other.registers.of(reg) == first }):
 			g.values[reg] = first
 		case slices.Contains(g.samples[0].copies, reg):
 			data = append(data, reg)
 		case g.looksNumeric(reg, u):
 			numbers = append(numbers, reg)
-		case !g.all(func(other *sample) bool { return isWiring(other.registers[reg]) }):
+		case !g.all(func(other *sample) bool { return isWiring(other.registers.of(reg)) }):
 			computed = append(computed, reg)
 		case u.control != 0:
 			control = append(control, reg)
@@ -106,12 +136,7 @@ func (s *search) generalise(st *state) *invariant {
 			g.values[reg] = g.classify(reg)
 		}
 	}
-	for reg, u := range s.live(st.at) {
-		for low, width := range runs(u.live) {
-			value := s.terms.Slice(g.values[reg], low, width)
-			g.result.equations = append(g.result.equations, equation{reg, low, value})
-		}
-	}
+	g.result.equations = s.equationsOf(g.awake, g.values)
 	g.keepValueSets()
 	g.keepBounds()
 	g.keepConditions()
@@ -123,6 +148,7 @@ func (s *search) generalise(st *state) *invariant {
 			g.keep(fact)
 		}
 	}
+	s.seal(st, g.result, g.awake)
 	return g.result
 }
 
@@ -150,14 +176,14 @@ func (g *generaliser) looksNumeric(reg ir.Reg, u use) bool {
 	if isCursor || g.isLoopBound(g.state.at, u) || u.control != 0 && g.isCountedBy(g.state.at, reg) {
 		return true
 	}
-	return g.all(func(s *sample) bool { return s.registers[reg].IsConst() }) ||
-		slices.ContainsFunc(g.samples, func(s *sample) bool { return g.isNumber(s.registers[reg]) })
+	return g.all(func(s *sample) bool { return s.registers.of(reg).IsConst() }) ||
+		slices.ContainsFunc(g.samples, func(s *sample) bool { return g.isNumber(s.registers.of(reg)) })
 }
 
 // complexity orders computed values so that a part is named before what is made from it: a
 // Builder numbers a term after its operands.
 func (g *generaliser) complexity(reg ir.Reg) (newest int) {
-	for run := range segments(g.samples[0].registers[reg]) {
+	for run := range segments(g.samples[0].registers.of(reg)) {
 		if !run.atom.IsConst() {
 			newest = max(newest, run.atom.ID())
 		}
@@ -256,16 +282,17 @@ func (g *generaliser) keepComparisons() {
 // the very node that computes one, so goals are also tried as they will be after that node.
 func (g *generaliser) keepGoals() {
 	follower := g.strategy.leader.Other()
-	later := slices.Clone(g.values)
+	later := append(g.scratch.later[:0], g.values...)
+	g.scratch.later = later
 	for _, assign := range g.layout.nodes[follower][g.state.at[follower]].Assigns {
 		later[assign.Reg] = g.inState(assign.Value)
 	}
 	now := g.values
 	isAssigned := func(reg ir.Reg) bool { return now[reg] != later[reg] }
-	for _, goal := range g.claim.OnAccept {
-		changes := slices.ContainsFunc(g.registersIn(goal.Holds), isAssigned)
-		if !g.keepGoal(g.substitute(goal.Holds, now)) && changes {
-			g.keepGoal(g.substitute(goal.Holds, later))
+	for _, goal := range g.goalsToKeep() {
+		changes := slices.ContainsFunc(g.registersIn(goal), isAssigned)
+		if !g.keepGoal(g.substitute(goal, now)) && changes {
+			g.keepGoal(g.substitute(goal, later))
 		}
 	}
 }

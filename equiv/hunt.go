@@ -195,7 +195,7 @@ func (h *hunt) cut(p position) cert.Move {
 // not dropped for a shorter one on which they agree.
 func (h *hunt) divergence(s *sample) (digest uint64) {
 	// First, which goals would not plainly hold if both sides accepted now.
-	isDead := func(reg ir.Reg) bool { return s.registers[reg] == nil }
+	isDead := func(reg ir.Reg) bool { return s.registers.of(reg) == nil }
 	for i, goal := range h.claim.OnAccept {
 		if slices.ContainsFunc(h.registersIn(goal.Holds), isDead) {
 			continue
@@ -207,7 +207,7 @@ func (h *hunt) divergence(s *sample) (digest uint64) {
 	// Then, how far each of the leader's offsets is from the nearest of the follower's.
 	var offsets [2][]words.Form
 	for reg, u := range h.live(s.at) {
-		form, ok := s.facts.Congruent(s.registers[reg])
+		form, ok := s.facts.Congruent(s.registers.of(reg))
 		if u.position && ok {
 			offsets[h.layout.owner(reg)] = append(offsets[h.layout.owner(reg)], form)
 		}

@@ -63,8 +63,9 @@ func (k *keyMaker) keyOf(s *sample) key {
 	// Atoms are called by their place in this list, so that the key says which registers hold the
 	// same thing, but not what that is.
 	var named []*term.Term
-	for reg, u := range k.live(s.at) {
-		value := s.registers[reg]
+	for _, r := range s.awake {
+		reg, u := r.reg, r.use
+		value := s.registers.of(reg)
 		if slices.Contains(s.copies, reg) {
 			hash = term.Mix(hash, uint64(reg))
 			continue
@@ -245,7 +246,7 @@ func (k *keyMaker) isPassed(entry *term.Term, side claim.Side, s *sample) bool {
 		return false
 	}
 	for reg := range k.futures[side][s.at[side]].uses.All() {
-		if value := s.registers[reg]; value.IsConst() && value.Value == entry.Args[0].Value {
+		if value := s.registers.of(reg); value.IsConst() && value.Value == entry.Args[0].Value {
 			return false
 		}
 	}

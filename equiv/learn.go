@@ -163,7 +163,7 @@ func (l *learner) enters(in link, bad cube) (facts *words.Facts, possible bool) 
 
 // atSource gives a condition on the registers in terms of the variables of an arrival's source.
 func (l *learner) atSource(in link, condition *term.Term) *term.Term {
-	l.machine.Registers = in.from.invariant.registers(l.problem)
+	l.machine.Registers = l.registersOf(in.from.invariant)
 	l.machine.Enter(0)
 	return l.machine.Value(condition)
 }

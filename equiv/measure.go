@@ -129,7 +129,7 @@ const measureCeiling = 1 << 56
 // measureOf gives a term over a state's variables that falls as the register rises, or as it falls.
 func (s *search) measureOf(st *state, reg ir.Reg, rising bool) *term.Term {
 	value := s.terms.Const(0, term.MaxWidth)
-	for _, e := range st.invariant.equations {
+	for _, e := range st.invariant.equationsBeside(reg) {
 		if e.reg == reg {
 			value = s.terms.Splice(value, e.low, e.value)
 		}

@@ -43,6 +43,8 @@ type problem struct {
 	numbers term.Memo[bool]
 	// mentioned remembers the answers of registersIn.
 	mentioned term.Memo[[]ir.Reg]
+	// listed is room for awakeAt.
+	listed []liveRegister
 	// judge evaluates the claim after a concrete replay.
 	judge term.Evaluator
 

@@ -99,10 +99,10 @@ func (g *generaliser) stepsTo(last *sample) []int64 {
 			continue
 		}
 		reg := ir.Reg(a.term.Value)
-		change := g.terms.Sub(last.registers[reg], last.origin[reg])
+		change := g.terms.Sub(last.registers.of(reg), last.origin.of(reg))
 		change = last.facts.Simplify(g.terms.Slice(change, 0, g.liveWidth(reg)))
 		step := term.Signed(change.Value, change.Width)
-		if change.IsConst() && max(step, -step) <= slack && !last.origin[reg].IsConst() {
+		if change.IsConst() && max(step, -step) <= slack && !last.origin.of(reg).IsConst() {
 			steps[i] = step
 		}
 	}
@@ -161,10 +161,10 @@ func (g *generaliser) leastAt(reg ir.Reg, sign int64, counter ir.Reg, count *ter
 	least := int64(words.Unbounded)
 	for _, st := range g.siteAt(g.state.at).states {
 		for _, s := range st.samples {
-			if s.registers[counter] != count {
+			if s.registers.of(counter) != count {
 				continue
 			}
-			form, ok := s.facts.Linear(s.registers[reg])
+			form, ok := s.facts.Linear(s.registers.of(reg))
 			if !ok {
 				return -words.Unbounded
 			}

@@ -5,7 +5,6 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/parsegate/parsegate/equiv/internal/symbolic"
 	"github.com/parsegate/parsegate/equiv/ir"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 	"github.com/parsegate/parsegate/internal/smt/words"
@@ -17,10 +16,13 @@ type sample struct {
 	at    pair
 	facts *words.Facts
 	// registers are simplified under facts, with their dead bits zero. Dead registers are nil.
-	registers []*term.Term
+	// Those that frame carries are as their blocks have them, and awake lists the other live ones.
+	registers valuation
+	frame     frame
+	awake     []liveRegister
 	// from and origin are the nodes and the registers at the root of the tree that led here.
 	from   pair
-	origin []*term.Term
+	origin valuation
 	// windows are those of at, placed by this sample's registers.
 	windows []placedWindow
 	// copies are the registers that hold a copy of the packet. Those are not simplified.
@@ -39,14 +41,12 @@ func (s *stepper) sample(p position) *sample {
 	if s.inLoop(p.at) {
 		p.facts = s.propagate(p.facts, isPlainly)
 	}
-	taken := &sample{at: p.at, facts: p.facts, from: s.rootAt, origin: s.root}
-	taken.registers = make([]*term.Term, len(s.machine.Registers))
-	for reg, u := range s.live(p.at) {
-		value := s.machine.Registers[reg]
-		if u.live != term.Mask(value.Width) {
-			value = s.terms.And(value, s.terms.Const(u.live, value.Width))
-		}
-		value = p.facts.Simplify(value)
+	taken := &sample{at: p.at, facts: p.facts, from: s.rootAt, origin: s.root, frame: s.carried(p)}
+	taken.registers = taken.frame.valuation(len(s.machine.Registers))
+	taken.awake = s.awakeAt(p.at, taken.frame)
+	for _, r := range taken.awake {
+		reg, u := r.reg, r.use
+		value := p.facts.Simplify(s.liveBits(s.machine.Registers[reg], u))
 		switch {
 		case !s.isNumber(value):
 		case u.position || u.summed:
@@ -54,7 +54,7 @@ func (s *stepper) sample(p position) *sample {
 		case s.inLoop(p.at):
 			value = s.pinnedParts(value, p.facts)
 		}
-		taken.registers[reg] = value
+		taken.registers.set(reg, value)
 	}
 	s.keepCopies(taken)
 	for _, w := range s.windows(p.at) {
@@ -62,6 +62,14 @@ func (s *stepper) sample(p position) *sample {
 		taken.windows = append(taken.windows, placedWindow{w, offset, ok})
 	}
 	return taken
+}
+
+// liveBits clears the bits of a value that cannot matter.
+func (p *problem) liveBits(value *term.Term, u use) *term.Term {
+	if u.live == term.Mask(value.Width) {
+		return value
+	}
+	return p.terms.And(value, p.terms.Const(u.live, value.Width))
 }
 
 func isPlainly(facts *words.Facts, condition *term.Term) bool {
@@ -169,22 +177,31 @@ func (s *sample) isReadAgain(symbol *term.Term) bool {
 
 // instance evaluates terms over the registers in one sample at a time.
 type instance struct {
-	sample  *sample
-	machine *symbolic.Machine
+	sample *sample
+	values term.Rewriter
 }
 
 func newInstance(b *term.Builder) *instance {
-	return &instance{machine: symbolic.New(b, symbolic.Options{})}
+	in := &instance{}
+	in.values = term.Rewriter{Terms: b, Symbol: func(symbol *term.Term) *term.Term {
+		if symbol.Op != term.OpReg {
+			return symbol
+		}
+		if value := in.sample.registers.of(ir.Reg(symbol.Value)); value != nil {
+			return b.Slice(value, symbol.Low, symbol.Width)
+		}
+		return b.Const(0, symbol.Width)
+	}}
+	return in
 }
 
 // of gives the value of t in s. t has no havocs: an invariant names such a value after its register.
 func (in *instance) of(t *term.Term, s *sample) *term.Term {
 	if in.sample != s {
 		in.sample = s
-		in.machine.Registers = s.registers
-		in.machine.Enter(0)
+		in.values.Reset()
 	}
-	return s.facts.Simplify(in.machine.Value(t))
+	return s.facts.Simplify(in.values.Rewrite(t))
 }
 
 // segment is a run of bits in a value that come from one atom: a constant, a symbol or an operation

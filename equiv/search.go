@@ -83,6 +83,14 @@ type search struct {
 	inherited map[pair][]*term.Term
 	// alarmed lists the exits at which an alarm was ever raised.
 	alarmed []pair
+
+	// zeros are the registers at the start, and goalsOf lists the goals on accept that read each.
+	zeros   []*term.Term
+	goalsOf map[ir.Reg][]int
+	// names has a name for each bit of the state in hand, by its signature: what it is in each sample.
+	names bitNames
+	// scratch has room for all registers, which is too much to allocate for each state.
+	scratch struct{ registers, values, later []*term.Term }
 }
 
 func newSearch(p *problem, chosen strategy, exhaustive bool) *search {
@@ -90,6 +98,7 @@ func newSearch(p *problem, chosen strategy, exhaustive bool) *search {
 	s.inherited = maps.Clone(p.learnt)
 	s.keyMaker = newKeyMaker(newStepper(p, chosen, s))
 	s.pending.before = s.compare
+	s.zeros, s.scratch.values = p.zeroRegisters(), make([]*term.Term, len(p.layout.registers))
 	return s
 }
 
@@ -108,7 +117,9 @@ func (s *search) compare(x, y *state) int {
 // run explores until every arrival is covered. It gives the kinds of difference that it could not
 // rule out, and an error if it did not get to the end.
 func (s *search) run() ([]differenceKind, error) {
-	s.explore(&s.start, s.zeroRegisters(), s.domain)
+	s.start.invariant = s.atStart()
+	s.writes = make([]int, len(s.start.invariant.frame))
+	s.explore(&s.start)
 	return s.settle()
 }
 
@@ -122,7 +133,7 @@ func (s *search) settle() ([]differenceKind, error) {
 		}
 		st.queued = false
 		st.invariant = s.generalise(st)
-		s.explore(st, st.invariant.registers(s.problem), st.invariant.assumed)
+		s.explore(st)
 	}
 	var suspects []differenceKind
 	for _, st := range append(s.reachable(), &s.start) {
@@ -139,10 +150,10 @@ func (s *search) settle() ([]differenceKind, error) {
 	return suspects, nil
 }
 
-func (s *search) explore(st *state, registers []*term.Term, facts *words.Facts) {
-	s.current = st
+func (s *search) explore(st *state) {
+	s.current, s.frame = st, st.invariant.frame
 	st.arrivals, st.alarms = nil, nil
-	st.tree = s.grow(registers, position{at: st.at, facts: facts})
+	st.tree = s.grow(s.registersOf(st.invariant), position{at: st.at, facts: st.invariant.assumed})
 }
 
 // cut implements leaves. It adds the arrival to the state with its key.
@@ -160,7 +171,7 @@ func (s *search) cut(p position) cert.Move {
 		s.stats.States++
 	}
 	dropped := s.dropBrokenLemmas(st, arrived)
-	if dropped || st.queued || st.invariant == nil || !s.covers(st.invariant, arrived) {
+	if dropped || st.queued || st.invariant == nil || !s.covers(st, arrived) {
 		st.samples = append(st.samples, arrived)
 		s.enqueue(st, p)
 	}
@@ -188,18 +199,30 @@ func (s *search) requeue(st *state) {
 	}
 }
 
-// covers reports whether an arrival surely meets an invariant.
-func (s *search) covers(inv *invariant, arrived *sample) bool {
-	for _, e := range inv.equations {
-		have := s.terms.Slice(arrived.registers[e.reg], e.low, e.value.Width)
+// covers reports whether an arrival surely meets a state's invariant.
+func (s *search) covers(st *state, arrived *sample) bool {
+	inv := st.invariant
+	for index, b := range inv.frame {
+		// Another state's block may speak of bits that are dead here, of which a sample says nothing.
+		if b != nil && b != arrived.frame[index] && (b.maker != st || !s.meets(arrived, b.equations)) {
+			return false
+		}
+	}
+	mayFail := func(fact *term.Term) bool {
+		return !s.implies(arrived.facts, s.instance.of(fact, arrived), words.Thorough)
+	}
+	return s.meets(arrived, inv.equations) && !slices.ContainsFunc(inv.facts[:inv.generalised], mayFail)
+}
+
+func (s *search) meets(arrived *sample, equations []equation) bool {
+	for _, e := range equations {
+		have := s.terms.Slice(arrived.registers.of(e.reg), e.low, e.value.Width)
 		want := s.instance.of(e.value, arrived)
 		if have != want && !s.implies(arrived.facts, s.terms.Eq(have, want), words.Thorough) {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(inv.facts[:inv.generalised], func(fact *term.Term) bool {
-		return !s.implies(arrived.facts, s.instance.of(fact, arrived), words.Thorough)
-	})
+	return true
 }
 
 // finish implements leaves. It notes each goal that may fail as a suspect.
@@ -237,48 +260,6 @@ func (s *search) reachable() []*state {
 		}
 	}
 	return found[1:]
-}
-
-// certificate writes out a finished search that has no suspects.
-func (s *search) certificate() (*cert.Certificate, error) {
-	states := s.reachable()
-	if err := s.findMeasures(states); err != nil {
-		return nil, err
-	}
-	renumbered := make([]cert.Move, len(s.states))
-	for i, st := range states {
-		renumbered[st.index] = cert.Move(i)
-	}
-	tree := func(st *state) []cert.Move {
-		for i, move := range st.tree {
-			if move >= 0 {
-				st.tree[i] = renumbered[move]
-			}
-		}
-		return st.tree
-	}
-	var table term.Table
-	toClaim := s.layout.toClaim()
-	indices := func(terms []*term.Term) (list []int) {
-		for _, t := range terms {
-			list = append(list, table.Add(toClaim.Rewrite(t)))
-		}
-		return list
-	}
-	c := cert.New(s.claim)
-	c.Start = tree(&s.start)
-	for _, st := range states {
-		stored := cert.State{Facts: indices(st.invariant.facts), Measure: indices(st.measure), Tree: tree(st)}
-		for _, e := range st.invariant.equations {
-			if e.value != s.terms.Reg(int(e.reg), s.layout.registers[e.reg].Width) {
-				home, value := s.layout.home(e.reg), table.Add(toClaim.Rewrite(e.value))
-				stored.Equations = append(stored.Equations, [3]int{int(home.reg), home.low + e.low, value})
-			}
-		}
-		c.States = append(c.States, stored)
-	}
-	c.Terms = table.Entries
-	return c, nil
 }
 
 func (p *problem) describe(at pair) string {

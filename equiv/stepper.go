@@ -1,8 +1,6 @@
 package equiv
 
 import (
-	"slices"
-
 	"github.com/parsegate/parsegate/equiv/cert"
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/internal/symbolic"
@@ -74,10 +72,13 @@ type stepper struct {
 	halted bool
 
 	machine *symbolic.Machine
-	settled claim.Settled
+	settled *claim.Settled
+	// frame is that of the tree's root, if it has one. writes counts, by block, the assignments on the present path.
+	frame  frame
+	writes []int
 	// rootAt and root are the nodes and the registers with which the tree began. Only loops need them.
 	rootAt pair
-	root   []*term.Term
+	root   valuation
 	// moves is the tree so far, in preorder.
 	moves []cert.Move
 }
@@ -88,6 +89,7 @@ func newStepper(p *problem, chosen strategy, l leaves) *stepper {
 		strategy: chosen,
 		leaves:   l,
 		limit:    p.stats.Steps + chosen.steps,
+		settled:  claim.NewSettled(p.goals),
 		machine:  symbolic.New(p.terms, symbolic.Options{Proceed: p.tick}),
 	}
 }
@@ -96,7 +98,7 @@ func newStepper(p *problem, chosen strategy, l leaves) *stepper {
 func (s *stepper) grow(registers []*term.Term, p position) []cert.Move {
 	s.machine.Registers = registers
 	if s.hasLoop() {
-		s.rootAt, s.root = p.at, slices.Clone(registers)
+		s.rootAt, s.root = p.at, s.frame.snapshot(registers)
 	}
 	s.moves = nil
 	s.run(p)
@@ -220,6 +222,7 @@ func (s *stepper) step(p position, side claim.Side) {
 	})
 	truths := s.relateQuotients(p, side, stores)
 	s.machine.Swap(stores)
+	s.countWrites(node, 1)
 	s.moves = append(s.moves, [...]cert.Move{cert.StepLeft, cert.StepRight}[side])
 	s.countStep(&p, side, hadChoice)
 	for i, edge := range node.Edges {
@@ -238,6 +241,7 @@ func (s *stepper) step(p position, side claim.Side) {
 		s.takeEdge(&next, side, edge.To)
 		s.run(next)
 	}
+	s.countWrites(node, -1)
 	s.machine.Swap(stores)
 }
 
@@ -294,10 +298,7 @@ func (s *stepper) violations(p position, exits claim.Exits, yield func(claim.Goa
 			return
 		}
 	}
-	for _, goal := range s.goals(exits) {
-		if s.settled.IsTrue(goal.Holds, s.machine.Registers, s.machine.Value) {
-			continue
-		}
+	for _, goal := range s.settled.Open(exits, s.machine.Registers, s.machine.Value) {
 		holds := facts.Simplify(s.machine.Value(goal.Holds))
 		if s.implies(facts, holds, words.Thorough) {
 			continue

@@ -32,8 +32,8 @@ const maxTranslated = 48
 // 4*byte(14) becomes 4*r. The result is only a proposal: other samples may have other things in r.
 type translator struct {
 	*generaliser
+	index   int
 	sample  *sample
-	holders map[*term.Term][]holder
 	purpose purpose
 	// budget counts down from maxTranslated.
 	budget int
@@ -41,18 +41,7 @@ type translator struct {
 
 // translate gives a term over the state's variables that is t in the index'th sample, or nil.
 func (g *generaliser) translate(t *term.Term, index int, why purpose) *term.Term {
-	s := g.samples[index]
-	if g.holders[index] == nil {
-		g.holders[index] = map[*term.Term][]holder{}
-		for reg := range g.live(s.at) {
-			for run := range segments(s.registers[reg]) {
-				if !run.atom.IsConst() && !slices.Contains(s.copies, reg) {
-					g.holders[index][run.atom] = append(g.holders[index][run.atom], holder{reg, run})
-				}
-			}
-		}
-	}
-	tr := &translator{generaliser: g, sample: s, holders: g.holders[index], purpose: why, budget: maxTranslated}
+	tr := &translator{generaliser: g, index: index, sample: g.samples[index], purpose: why, budget: maxTranslated}
 	return tr.term(t)
 }
 
@@ -104,9 +93,49 @@ func (tr *translator) read(symbol *term.Term) *term.Term {
 	return nil
 }
 
+// holdersOf gives the places at which an atom lies in the sample's awake registers, in their order.
+func (tr *translator) holdersOf(atom *term.Term) (found []holder) {
+	scans := &tr.scans[tr.index]
+	*scans++
+	if *scans > maxScans {
+		return tr.indexHolders()[atom]
+	}
+	for _, r := range tr.awake {
+		value := tr.sample.registers.of(r.reg)
+		if value.Symbols()&atom.Symbols() != atom.Symbols() || slices.Contains(tr.sample.copies, r.reg) {
+			continue
+		}
+		for run := range segments(value) {
+			if run.atom == atom {
+				found = append(found, holder{r.reg, run})
+			}
+		}
+	}
+	return found
+}
+
+// maxScans is how often a sample's registers are looked through before they get an index, which costs as much.
+const maxScans = 32
+
+func (tr *translator) indexHolders() map[*term.Term][]holder {
+	if tr.holders[tr.index] != nil {
+		return tr.holders[tr.index]
+	}
+	index := map[*term.Term][]holder{}
+	for _, r := range tr.awake {
+		for run := range segments(tr.sample.registers.of(r.reg)) {
+			if !run.atom.IsConst() && !slices.Contains(tr.sample.copies, r.reg) {
+				index[run.atom] = append(index[run.atom], holder{r.reg, run})
+			}
+		}
+	}
+	tr.holders[tr.index] = index
+	return index
+}
+
 // held pieces together bits of an atom from the registers that hold them.
 func (tr *translator) held(atom *term.Term, from, width int) *term.Term {
-	for _, h := range tr.holders[atom] {
+	for _, h := range tr.holdersOf(atom) {
 		if from < h.run.from || from >= h.run.from+h.run.width {
 			continue
 		}
@@ -145,6 +174,9 @@ func (tr *translator) registerBits(reg ir.Reg, low, width int) *term.Term {
 
 // rebuilt translates the operands of t and applies its operation to them.
 func (tr *translator) rebuilt(t *term.Term) *term.Term {
+	if tr.isCarried(t) {
+		return t
+	}
 	switch t.Op {
 	case term.OpReg, term.OpHavoc, term.OpByte:
 		return nil

@@ -12,7 +12,7 @@ CGO_ENABLED=0 go test -timeout 20m $longest ./... || status=1
 
 if sh scripts/have-z3.sh; then
 	echo "== tests, z3 build"
-	go test -timeout 20m -tags z3 . ./cmd/parsegate ./internal/difftest ./internal/smt/z3 || status=1
+	go test -timeout 20m -tags z3 . ./cmd/parsegate ./internal/smt/z3 || status=1
 else
 	echo "The z3 build was not tested: a trial compile against Z3 failed."
 	[ "${CI:-}" != true ] || status=1

@@ -109,3 +109,62 @@ func BenchmarkTenfoldSpec(b *testing.B) {
 		}
 	}
 }
+
+// ring is a network with four tunnels of six hops from each router, and a bypass for each hop.
+func ring(size int) string {
+	const hops = 6
+	join := func(text string) string { return strings.TrimSuffix(text, ",\n") }
+	// table has the rules of a router for the tunnels that have made from first to last hops.
+	table := func(router, first, last int) string {
+		return join(each(4*(last-first+1), func(i int) string {
+			label := 100 + i%4*size + (router-first-i/4+size)%size
+			return fmt.Sprintf(`"%d": [{"out": "east", "priority": 0, "ops": [{"swap": %[1]d}]},
+				{"out": "far_east", "priority": 1, "ops": [{"swap": %[1]d}, {"push": 16}]}],`, label)
+		}))
+	}
+	routers := each(size, func(i int) string {
+		return fmt.Sprintf(`{"name": "r%d", "interfaces": [
+			{"name": "in", "routing_table": {%s}}, {"names": ["west", "east"], "routing_table": {%s}},
+			{"name": "far_west", "routing_table": {"16": [{"out": "west", "priority": 0, "ops": [{"pop": ""}]}]}},
+			{"name": "far_east", "routing_table": {}}]},`, i, table(i, 0, 0), table(i, 1, hops-1))
+	})
+	links := each(2*size, func(i int) string {
+		return fmt.Sprintf(`{"from_router": "r%d", "to_router": "r%d", "bidirectional": true,
+			"from_interface": "%[3]seast", "to_interface": "%[3]swest"},`, i/2, (i/2+1+i%2)%size, []string{"", "far_"}[i%2])
+	})
+	return fmt.Sprintf(`{"network": {"name": "ring", "routers": [%s], "links": [%s]}}`, join(routers), join(links))
+}
+
+func BenchmarkTenfoldNetwork(b *testing.B) {
+	parsegate, network := buildBinary(b), filepath.Join(b.TempDir(), "ring.json")
+	for _, size := range []int{100, 1000} {
+		if err := os.WriteFile(network, []byte(ring(size)), 0o666); err != nil {
+			b.Fatal(err)
+		}
+		parsegate.measure(b, fmt.Sprint(size), []string{"reach", network, "--depths", "--failures", "2"})
+	}
+}
+
+// A follower that runs ahead through a select brings each case to a state of its own, in every turn of a loop.
+func TestASelectInALoopDoesNotMultiplyStates(t *testing.T) {
+	statesWith := func(kinds int) int {
+		source := grownSpec("bit<8> kind; bit<8> turns;", "word_t word;", "more;", fmt.Sprintf(`
+			state more { transition select(hdr.front.turns < 4) { true: pick; false: accept; } }
+			state pick { transition select(hdr.front.kind) { %s default: accept; } }
+			state next { hdr.front.kind = hdr.word.rest; hdr.front.turns = hdr.front.turns + 1; transition more; }
+			%s`, numbered(kinds, "7 * %[2]d: s%[1]d;"),
+			numbered(kinds, "state s%[1]d { pkt.extract(hdr.word); pkt.advance(8 * %[1]d); transition next; }")))
+		spec, err := parsegate.LoadBytes("kinds.p4", []byte(source), parsegate.LoadOptions{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		result, err := parsegate.Check(t.Context(), spec, spec, parsegate.CheckOptions{})
+		if err != nil || result.Outcome != parsegate.Holds {
+			t.Fatalf("%d kinds: %v, %+v", kinds, err, result)
+		}
+		return result.Stats.States
+	}
+	if few, many := statesWith(2), statesWith(12); many > few {
+		t.Errorf("12 kinds take %d states, and 2 take %d", many, few)
+	}
+}

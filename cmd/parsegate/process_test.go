@@ -15,6 +15,7 @@ import (
 	"github.com/parsegate/parsegate/internal/capture"
 	"github.com/parsegate/parsegate/internal/capture/capturetest"
 	"github.com/parsegate/parsegate/internal/smt/z3"
+	"github.com/parsegate/parsegate/internal/stock"
 	"github.com/parsegate/parsegate/internal/testenv"
 )
 
@@ -98,6 +99,17 @@ func BenchmarkBuildBaselines(b *testing.B) {
 			export = "none"
 		}
 		parsegate.measure(b, name, []string{"build", testenv.BaselineSpec(b, name), "-o", object, "--export", export})
+	}
+}
+
+func BenchmarkBuildStock(b *testing.B) {
+	parsegate, dir := buildBinary(b), b.TempDir()
+	for _, spec := range stock.Specs {
+		path := filepath.Join(dir, spec.Name+".p4")
+		if err := os.WriteFile(path, spec.Source(), 0o666); err != nil {
+			b.Fatal(err)
+		}
+		parsegate.measure(b, spec.Name, []string{"build", path, "-o", filepath.Join(dir, "out.o")})
 	}
 }
 

@@ -37,6 +37,8 @@ type Certificate struct {
 	Start      []Move  `json:"start,omitempty"`
 	StartSteps []Step  `json:"start_steps,omitempty"`
 	States     []State `json:"states,omitempty"`
+	// Shared are lists of Equations that several states have.
+	Shared [][][3]int `json:"shared,omitempty"`
 	// Summary takes the place of Start and States, and of Registers.
 	Summary *Summary `json:"summary,omitempty"`
 	// Design takes the place of Start and States, if a side is a design.
@@ -62,7 +64,9 @@ type State struct {
 	// Equations are triples of a register, a bit and a term: the register's bits from that one up
 	// equal the term. All other bits are arbitrary.
 	Equations [][3]int `json:"equations,omitempty"`
-	Facts     []int    `json:"facts,omitempty"`
+	// Shared are indices into the certificate's, whose equations the state has too.
+	Shared []int `json:"shared,omitempty"`
+	Facts  []int `json:"facts,omitempty"`
 	// Measure falls, in lexicographic unsigned order, from each state to the next. So every run ends.
 	Measure []int `json:"measure"`
 	// Tree lists moves in preorder. A step is followed by one subtree for each edge of its node.

@@ -13,6 +13,7 @@ import (
 type state struct {
 	name      string
 	equations []equation
+	shared    []*shared
 	facts     []*term.Term
 	measure   []*term.Term
 	tree      []Move
@@ -39,6 +40,7 @@ type loader struct {
 	claim     *claim.Claim
 	registers []int
 	terms     []*term.Term
+	shared    []*shared
 	// misfit is set once a number has pointed at nothing, or at something of the wrong width.
 	misfit bool
 }
@@ -53,6 +55,13 @@ func load(c *claim.Claim, certificate *Certificate) (start *state, states []stat
 	}
 	if err := l.loadTerms(certificate.Terms, c.Terms.Load); err != nil {
 		return nil, nil, err
+	}
+	for i, stored := range certificate.Shared {
+		equations := l.equations(stored)
+		if l.misfit {
+			return nil, nil, refuse("the shared equations %d do not fit these parsers", i)
+		}
+		l.shared = append(l.shared, newShared(c.Terms, c.Registers, equations))
 	}
 	start, err = l.state("the start", State{Tree: certificate.Start, Steps: certificate.StartSteps})
 	if err != nil {
@@ -102,10 +111,12 @@ func (l *loader) keptShapes(stored []term.Entry) bool {
 }
 
 func (l *loader) state(name string, stored State) (*state, error) {
-	loaded := &state{name: name, tree: stored.Tree}
-	for _, triple := range stored.Equations {
-		low, value := triple[1], l.term(triple[2])
-		loaded.equations = append(loaded.equations, equation{l.register(uint64(triple[0]), low, value.Width), low, value})
+	loaded := &state{name: name, tree: stored.Tree, equations: l.equations(stored.Equations)}
+	for _, index := range stored.Shared {
+		if index < 0 || index >= len(l.shared) {
+			return nil, refuse("%s does not fit these parsers", name)
+		}
+		loaded.shared = append(loaded.shared, l.shared[index])
 	}
 	loaded.facts = l.termsOfWidth(stored.Facts, 1)
 	loaded.measure = l.termsOfWidth(stored.Measure, term.MaxWidth)
@@ -119,6 +130,14 @@ func (l *loader) state(name string, stored State) (*state, error) {
 		return nil, refuse("%s does not fit these parsers", name)
 	}
 	return loaded, nil
+}
+
+func (l *loader) equations(stored [][3]int) (equations []equation) {
+	for _, triple := range stored {
+		low, value := triple[1], l.term(triple[2])
+		equations = append(equations, equation{l.register(uint64(triple[0]), low, value.Width), low, value})
+	}
+	return equations
 }
 
 // register gives the claim's number for a register that must have width bits from low up.

@@ -18,6 +18,8 @@ type walker struct {
 	claim  *claim.Claim
 	terms  *term.Builder
 	states []state
+	// arbitrary has a symbol for each register.
+	arbitrary []*term.Term
 
 	// pending are the states that a leaf has led to, and whose own trees are yet to be walked.
 	pending []*state
@@ -33,12 +35,16 @@ type walker struct {
 	depth int
 	// now rewrites a term over the registers into one over their values at the root.
 	now     term.Rewriter
-	settled claim.Settled
+	settled *claim.Settled
 }
 
 func newWalker(a *agenda, states []state) *walker {
 	c := a.claim
 	w := &walker{agenda: a, claim: c, terms: c.Terms, states: states, registers: make([]*term.Term, len(c.Registers))}
+	w.settled = claim.NewSettled(c.Goals)
+	for reg, register := range c.Registers {
+		w.arbitrary = append(w.arbitrary, c.Terms.Reg(reg, register.Width))
+	}
 	w.now = term.Rewriter{Terms: c.Terms, Symbol: func(symbol *term.Term) *term.Term {
 		switch symbol.Op {
 		case term.OpReg:
@@ -65,8 +71,9 @@ func (w *walker) checkFrom(start *state) error {
 // check walks a state's tree from every configuration in the state. A register without an equation
 // is a symbol of its own, so nothing is assumed about which registers matter.
 func (w *walker) check(s *state) error {
-	for reg, register := range w.claim.Registers {
-		w.registers[reg] = w.terms.Reg(reg, register.Width)
+	copy(w.registers, w.arbitrary)
+	for _, list := range s.shared {
+		list.assume(w.registers)
 	}
 	for _, equation := range s.equations {
 		w.registers[equation.reg] = w.terms.Splice(w.registers[equation.reg], equation.low, equation.value)
@@ -173,10 +180,7 @@ func (w *walker) step(at [2]ir.NodeID, side claim.Side) error {
 
 func (w *walker) finish(exits claim.Exits) {
 	excluded := w.excluded(exits)
-	for _, goal := range w.claim.Goals(exits) {
-		if w.settled.IsTrue(goal.Holds, w.registers, w.now.Rewrite) {
-			continue
-		}
+	for _, goal := range w.settled.Open(exits, w.registers, w.now.Rewrite) {
 		holds := w.now.Rewrite(goal.Holds)
 		w.require(w.terms.Or(excluded, holds), "the "+goal.Kind.String()+" goal "+goal.Name+" can fail")
 	}
@@ -184,15 +188,12 @@ func (w *walker) finish(exits claim.Exits) {
 
 // enter requires that the configuration lies in target, at a smaller measure.
 func (w *walker) enter(target *state) {
-	for _, equation := range target.equations {
-		have := w.terms.Slice(w.registers[equation.reg], equation.low, equation.value.Width)
-		want := w.now.Rewrite(equation.value)
-		if have == want {
-			continue
+	for _, list := range target.shared {
+		if !list.isKnownAt(w.registers) && w.requireEquations(list.equations) {
+			list.noteMet(w.registers)
 		}
-		name := w.claim.Registers[equation.reg].Name
-		w.require(w.terms.Eq(have, want), "the next state's equation for "+name+" can be false")
 	}
+	w.requireEquations(target.equations)
 	for _, fact := range target.facts {
 		w.require(w.now.Rewrite(fact), "a fact of the next state can be false")
 	}
@@ -209,6 +210,22 @@ func (w *walker) enter(target *state) {
 		}
 	}
 	w.require(falls, "a cycle may neither consume input nor move a counter")
+}
+
+// requireEquations reports whether they are plainly true, whatever the path.
+func (w *walker) requireEquations(equations []equation) (arePlain bool) {
+	arePlain = true
+	for _, equation := range equations {
+		have := w.terms.Slice(w.registers[equation.reg], equation.low, equation.value.Width)
+		want := w.now.Rewrite(equation.value)
+		if have == want {
+			continue
+		}
+		arePlain = false
+		name := w.claim.Registers[equation.reg].Name
+		w.require(w.terms.Eq(have, want), "the next state's equation for "+name+" can be false")
+	}
+	return arePlain
 }
 
 // with adds a condition to a path, leaving out what says nothing. It may overwrite what an

@@ -5,30 +5,41 @@ import (
 	"slices"
 )
 
-// chunkSize is how many registers share a chunk. Large parsers have thousands of registers and of
-// nodes, and a node changes the needs of few, so nodes share all chunks but those. Smaller chunks
-// would make each node's list longer, and larger ones each change dearer.
-const chunkSize = 32
+// Large parsers have tens of thousands of registers and of nodes, and a node changes the needs of few. So needs
+// lie in chunks, and those in pages, and nodes share all chunks and pages but the ones that they change.
+const (
+	// chunkSize is how many registers share a chunk, and pageSize how many chunks a page. Smaller ones would make
+	// each node's list of pages longer, and larger ones each change dearer.
+	chunkSize = 32
+	pageSize  = 16
+	perPage   = chunkSize * pageSize
+)
 
-type liveChunk[N any] struct {
-	// first is the lowest of its registers, a multiple of chunkSize.
-	first Reg
-	needs [chunkSize]N
-	// edit says which edit made the chunk. Only that edit may change it.
-	edit int
-}
+// edit says which edit made a chunk or a page. Only that edit may change it.
+type (
+	liveChunk[N any] struct {
+		needs [chunkSize]N
+		edit  int
+	}
+	livePage[N any] struct {
+		chunks [pageSize]*liveChunk[N]
+		edit   int
+	}
+)
 
 // Live holds what is asked of each register at one node. It never changes, and its zero value asks nothing.
 type Live[N Need[N]] struct {
-	// chunks are in rising order, and each asks something.
-	chunks []*liveChunk[N]
+	// A page or a chunk that asks nothing is nil, and the last page is not.
+	pages []*livePage[N]
 }
 
 // Of gives what is asked of a register.
 func (l Live[N]) Of(reg Reg) (need N) {
-	at, found := l.find(reg)
-	if found {
-		need = l.chunks[at].needs[reg%chunkSize]
+	if int(reg/perPage) >= len(l.pages) || l.pages[reg/perPage] == nil {
+		return need
+	}
+	if chunk := l.pages[reg/perPage].chunks[reg/chunkSize%pageSize]; chunk != nil {
+		need = chunk.needs[reg%chunkSize]
 	}
 	return need
 }
@@ -37,89 +48,138 @@ func (l Live[N]) Of(reg Reg) (need N) {
 func (l Live[N]) All() iter.Seq2[Reg, N] {
 	return func(yield func(Reg, N) bool) {
 		var nothing N
-		for _, chunk := range l.chunks {
-			for i := range chunk.needs {
-				if chunk.needs[i] != nothing && !yield(chunk.first+Reg(i), chunk.needs[i]) {
-					return
+		for p, page := range l.pages {
+			for c := 0; page != nil && c < pageSize; c++ {
+				chunk, first := page.chunks[c], Reg(p*perPage+c*chunkSize)
+				for i := 0; chunk != nil && i < chunkSize; i++ {
+					if chunk.needs[i] != nothing && !yield(first+Reg(i), chunk.needs[i]) {
+						return
+					}
 				}
 			}
 		}
 	}
 }
 
-// find gives the place of a register's chunk, or where that would go.
-func (l Live[N]) find(reg Reg) (at int, found bool) {
-	first := reg - reg%chunkSize
-	return slices.BinarySearchFunc(l.chunks, first, func(chunk *liveChunk[N], first Reg) int {
-		return int(chunk.first - first)
-	})
-}
-
 func (l Live[N]) equal(other Live[N]) bool {
-	return slices.EqualFunc(l.chunks, other.chunks, func(x, y *liveChunk[N]) bool {
-		return x == y || x.first == y.first && x.needs == y.needs
+	sameChunk := func(x, y *liveChunk[N]) bool { return x == y || x != nil && y != nil && x.needs == y.needs }
+	return slices.EqualFunc(l.pages, other.pages, func(x, y *livePage[N]) bool {
+		return x == y || x != nil && y != nil && slices.EqualFunc(x.chunks[:], y.chunks[:], sameChunk)
 	})
 }
 
-// liveEditor makes a Live from others, copying each chunk at most once.
+// liveEditor makes a Live from others, copying each chunk and page at most once.
 type liveEditor[N Need[N]] struct {
 	live Live[N]
-	// edit counts the calls of begin, and made the chunks since the last.
+	// edit counts the calls of begin, and made the words of the chunks and pages since the last.
 	edit, made int
 }
 
 func (e *liveEditor[N]) begin() { *e = liveEditor[N]{edit: e.edit + 1} }
 
+// grow makes room for some pages.
+func (e *liveEditor[N]) grow(count int) {
+	e.live.pages = append(e.live.pages, make([]*livePage[N], max(count-len(e.live.pages), 0))...)
+}
+
+// ownPage gives a page that this edit may change.
+func (e *liveEditor[N]) ownPage(index int) *livePage[N] {
+	e.grow(index + 1)
+	old := e.live.pages[index]
+	if old != nil && old.edit == e.edit {
+		return old
+	}
+	own := &livePage[N]{edit: e.edit}
+	if old != nil {
+		own.chunks = old.chunks
+	}
+	e.live.pages[index] = own
+	e.made += pageSize
+	return own
+}
+
 func (e *liveEditor[N]) set(reg Reg, need N) {
 	if e.live.Of(reg) == need {
 		return
 	}
-	at, found := e.live.find(reg)
-	if !found {
-		e.live.chunks = slices.Insert(e.live.chunks, at, &liveChunk[N]{first: reg - reg%chunkSize, edit: e.edit})
-		e.made++
-	} else if e.live.chunks[at].edit != e.edit {
-		own := *e.live.chunks[at]
-		own.edit = e.edit
-		e.live.chunks[at] = &own
-		e.made++
+	slot := &e.ownPage(int(reg / perPage)).chunks[reg/chunkSize%pageSize]
+	if old := *slot; old == nil || old.edit != e.edit {
+		*slot = &liveChunk[N]{edit: e.edit}
+		if old != nil {
+			(*slot).needs = old.needs
+		}
+		e.made += chunkSize
 	}
-	e.live.chunks[at].needs[reg%chunkSize] = need
+	(*slot).needs[reg%chunkSize] = need
 }
 
 func (e *liveEditor[N]) add(reg Reg, need N) { e.set(reg, e.live.Of(reg).Or(need)) }
 
+// merge asks all that other does too. Of two equal chunks or pages it keeps the older. Otherwise the nodes along a
+// row would come to share nothing with its exits, and each merge would look at every register.
 func (e *liveEditor[N]) merge(other Live[N]) {
-	if len(e.live.chunks) == 0 {
-		e.live.chunks = slices.Clone(other.chunks)
-		return
-	}
-	var nothing N
-	for _, chunk := range other.chunks {
-		at, found := e.live.find(chunk.first)
-		if !found {
-			e.live.chunks = slices.Insert(e.live.chunks, at, chunk)
-			continue
-		}
-		mine := e.live.chunks[at]
-		if mine == chunk {
-			continue
-		}
-		for i, need := range &chunk.needs {
-			if need != nothing && need != mine.needs[i] {
-				e.add(chunk.first+Reg(i), need)
+	e.grow(len(other.pages))
+	for p, theirs := range other.pages {
+		mine := e.live.pages[p]
+		switch {
+		case mine == nil:
+			e.live.pages[p] = theirs
+		case theirs != nil && theirs != mine:
+			for c, chunk := range &theirs.chunks {
+				e.mergeChunk(p, c, chunk)
+			}
+			if merged := e.live.pages[p]; theirs.edit < merged.edit && theirs.chunks == merged.chunks {
+				e.live.pages[p] = theirs
 			}
 		}
 	}
 }
 
+func (e *liveEditor[N]) mergeChunk(p, c int, theirs *liveChunk[N]) {
+	mine := e.live.pages[p].chunks[c]
+	if theirs == nil || theirs == mine {
+		return
+	}
+	if mine == nil {
+		e.ownPage(p).chunks[c] = theirs
+		return
+	}
+	both := mine.needs
+	for i := range both {
+		if both[i] != theirs.needs[i] {
+			both[i] = both[i].Or(theirs.needs[i])
+		}
+	}
+	switch {
+	case both == mine.needs && mine.edit <= theirs.edit:
+	case both == theirs.needs:
+		e.ownPage(p).chunks[c] = theirs
+	case both != mine.needs:
+		e.ownPage(p).chunks[c] = &liveChunk[N]{both, e.edit}
+		e.made += chunkSize
+	}
+}
+
 func (e *liveEditor[N]) finish() Live[N] {
-	var nothing [chunkSize]N
-	e.live.chunks = slices.DeleteFunc(e.live.chunks, func(chunk *liveChunk[N]) bool {
-		return chunk.edit == e.edit && chunk.needs == nothing
-	})
-	return e.live
+	pages := e.live.pages
+	for p, page := range pages {
+		if page == nil || page.edit != e.edit {
+			continue
+		}
+		for c, chunk := range &page.chunks {
+			if chunk != nil && chunk.edit == e.edit && chunk.needs == [chunkSize]N{} {
+				page.chunks[c] = nil
+			}
+		}
+		if page.chunks == [pageSize]*liveChunk[N]{} {
+			pages[p] = nil
+		}
+	}
+	for len(pages) > 0 && pages[len(pages)-1] == nil {
+		pages = pages[:len(pages)-1]
+	}
+	return Live[N]{pages}
 }
 
 // spent is about the words of memory that the latest edit keeps.
-func (e *liveEditor[N]) spent() int { return len(e.live.chunks) + e.made*chunkSize }
+func (e *liveEditor[N]) spent() int { return len(e.live.pages) + e.made }

@@ -51,7 +51,7 @@ func TestLivenessIsPrecise(t *testing.T) {
 	}
 }
 
-// randomGraph has loops, and registers that lie in several chunks.
+// randomGraph has loops, and registers that lie in several chunks and pages.
 type randomGraph struct {
 	nodes  []ir.Node
 	widths map[ir.Reg]int
@@ -68,7 +68,7 @@ func newRandomGraph(g *termtest.Generator) *randomGraph {
 		if symbol.Op != term.OpInput {
 			return symbol
 		}
-		reg := ir.Reg(11 * len(registers))
+		reg := ir.Reg(11*len(registers) + 500*(len(registers)/4))
 		registers = append(registers, reg)
 		graph.widths[reg] = symbol.Width
 		return b.Reg(int(reg), symbol.Width)

@@ -121,10 +121,18 @@ func (a addend) reach(width int) int { return width - bits.TrailingZeros64(a.coe
 // wider than its values. So 14 + 4*x for a 4-bit x is the 5-bit sum 3 + x, with the bits 10 below
 // and zeros above, at whatever width it was computed.
 func (b *Builder) Sum(width int, constant uint64, args []*Term, coefs []uint64) *Term {
-	addends := make([]addend, 0, 8)
+	addends := b.room[:0]
+	b.room = nil
 	for i, arg := range args {
 		addends, constant = b.flatten(addends, constant, arg, coefs[i], width)
 	}
+	sum := b.addUp(width, constant, addends)
+	b.room = addends
+	return sum
+}
+
+// addUp is Sum for addends that are flat. It does not keep the slice.
+func (b *Builder) addUp(width int, constant uint64, addends []addend) *Term {
 	b.gather(addends, width)
 	addends = slices.DeleteFunc(addends, func(a addend) bool { return a.coef&Mask(width) == 0 })
 	if slices.ContainsFunc(addends, func(a addend) bool { return a.term.Width > a.reach(width) }) {

@@ -15,6 +15,8 @@ type Builder struct {
 	truth, lies *Term
 	cuts        map[lowBits]*Term
 	fetches     map[fetched]*Term
+	// room is for the addends of a sum. It is nil while one is being made.
+	room []addend
 	// parities is made on first use.
 	parities *parities
 }
@@ -101,7 +103,8 @@ func (b *Builder) Rebuild(shape *Term, args ...*Term) *Term {
 	case OpPut:
 		return b.Put(args[memoryArg], args[byteArg], args[putCountArg], args[putAddressArg:]...)
 	case OpFetch:
-		return b.Fetch(args[memoryArg], args[byteArg], args[fetchAddressArg:]...)
+		// Fetch keeps its slice, which would move every caller's args to the heap.
+		return b.Fetch(args[memoryArg], args[byteArg], slices.Clone(args[fetchAddressArg:])...)
 	case OpSlice:
 		return b.Slice(args[0], shape.Low, shape.Width)
 	case OpConcat:

@@ -77,7 +77,7 @@ func (f *Facts) atomRange(atom *term.Term) (least, most int64) {
 }
 
 // rowsConflict reports whether the linear parts of some facts have no solution.
-func (f *Facts) rowsConflict(facts []fact) bool {
+func (f *Facts) rowsConflict(facts []*fact) bool {
 	s := &f.solver.scratch
 	s.reset(f)
 	for i := range facts {

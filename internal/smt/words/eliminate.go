@@ -87,7 +87,7 @@ func (s *system) addRow(form Form, target int64) {
 }
 
 // addLinked adds the rows that share atoms, at any remove, with those already present.
-func (s *system) addLinked(facts []fact) {
+func (s *system) addLinked(facts []*fact) {
 	taken := make([]bool, len(facts), max(len(facts), 64))
 	hasColumn := func(a Addend) bool { return s.columnOf(a.Atom) >= 0 }
 	for grew := true; grew; {

@@ -19,7 +19,7 @@ type Facts struct {
 	depth      int
 	impossible bool
 	// facts shares its array with the Facts that this one came from, so it is never changed in place.
-	facts []fact
+	facts []*fact
 	// fixed is a Bloom filter of the symbols for which some fact gives a replacement.
 	fixed uint64
 }
@@ -134,7 +134,7 @@ func (s *Solver) setsFirst(conditions []*term.Term) []*term.Term {
 // record is recordEach for one conjunct.
 func (f *Facts) record(condition *term.Term) (removed []*term.Term) {
 	b := f.solver.terms
-	added := fact{condition: condition, depth: f.depth, symbol: f.solver.soleSymbol(condition)}
+	added := &fact{condition: condition, depth: f.depth, symbol: f.solver.soleSymbol(condition)}
 	switch {
 	case added.symbol != nil:
 		before := f.Values(added.symbol)
@@ -172,11 +172,11 @@ func (f *Facts) record(condition *term.Term) (removed []*term.Term) {
 
 // removeUsers takes out the conditions that relate symbol to something else.
 func (f *Facts) removeUsers(symbol *term.Term) (removed []*term.Term) {
-	uses := func(old fact) bool { return old.symbol != symbol && f.solver.mentions(old.condition, symbol) }
+	uses := func(old *fact) bool { return old.symbol != symbol && f.solver.mentions(old.condition, symbol) }
 	if !slices.ContainsFunc(f.facts, uses) {
 		return nil
 	}
-	var kept []fact
+	var kept []*fact
 	for _, old := range f.facts {
 		if uses(old) {
 			removed = append(removed, old.condition)

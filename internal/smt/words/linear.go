@@ -232,7 +232,7 @@ func (f *Facts) rowsOf(condition *term.Term) []Form {
 
 // Rows gives the linear facts, as forms that are at least zero.
 func (f *Facts) Rows() []Form {
-	var rows []Form
+	rows := make([]Form, 0, len(f.facts))
 	for i := range f.facts {
 		rows = append(rows, f.facts[i].rows...)
 	}

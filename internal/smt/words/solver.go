@@ -94,8 +94,8 @@ func (f *Facts) Refuted(ctx context.Context, effort Effort) (bool, error) {
 	// Any subset of the facts that is unsatisfiable refutes them, so every choice below is sound.
 	related := f.related()
 	// A fact is a set of values, linear rows, or else opaque. Sets were checked as they were recorded.
-	hasRows := slices.ContainsFunc(related, func(r fact) bool { return len(r.rows) > 0 })
-	hasOpaque := slices.ContainsFunc(related, func(r fact) bool {
+	hasRows := slices.ContainsFunc(related, func(r *fact) bool { return len(r.rows) > 0 })
+	hasOpaque := slices.ContainsFunc(related, func(r *fact) bool {
 		return r.symbol == nil && len(r.rows) == 0 && (effort == Thorough || !hasRows || f.nearLatest(r))
 	})
 	switch {
@@ -121,19 +121,19 @@ func (f *Facts) Refuted(ctx context.Context, effort Effort) (bool, error) {
 
 // withoutOffsets drops the linear facts about wide symbols, which are dear to bit-blast, unless the
 // latest condition is about such a symbol itself.
-func (f *Facts) withoutOffsets(facts []fact) []fact {
-	isWide := func(r fact) bool {
+func (f *Facts) withoutOffsets(facts []*fact) []*fact {
+	isWide := func(r *fact) bool {
 		return slices.ContainsFunc(f.solver.Symbols(r.condition), func(symbol *term.Term) bool { return !isSmall(symbol) })
 	}
-	if slices.ContainsFunc(facts, func(r fact) bool { return r.depth == f.depth && isWide(r) }) {
+	if slices.ContainsFunc(facts, func(r *fact) bool { return r.depth == f.depth && isWide(r) }) {
 		return facts
 	}
-	return slices.DeleteFunc(facts, func(r fact) bool { return len(r.rows) > 0 && isWide(r) })
+	return slices.DeleteFunc(facts, func(r *fact) bool { return len(r.rows) > 0 && isWide(r) })
 }
 
 // related gives the facts linked to the latest ones through shared symbols.
-func (f *Facts) related() []fact {
-	var related []fact
+func (f *Facts) related() []*fact {
+	var related []*fact
 	var symbols []*term.Term
 	isLinked := func(symbol *term.Term) bool { return slices.Contains(symbols, symbol) }
 	taken := make([]bool, len(f.facts))
@@ -160,7 +160,7 @@ func (f *Facts) related() []fact {
 }
 
 // nearLatest reports whether a fact shares a symbol with a latest one that is not a length check.
-func (f *Facts) nearLatest(other fact) bool {
+func (f *Facts) nearLatest(other *fact) bool {
 	if other.depth == f.depth {
 		return true
 	}
@@ -181,7 +181,7 @@ func (f *Facts) nearLatest(other fact) bool {
 const guesses = 3
 
 // luckyGuess tries arbitrary values, which nearly always meet a list of disequalities.
-func (f *Facts) luckyGuess(facts []fact) bool {
+func (f *Facts) luckyGuess(facts []*fact) bool {
 	for seed := range uint64(guesses) {
 		guess := &f.solver.guess
 		guess.Reset()
@@ -194,7 +194,7 @@ func (f *Facts) luckyGuess(facts []fact) bool {
 			}
 			return value
 		}
-		if !slices.ContainsFunc(facts, func(r fact) bool { return guess.Value(r.condition) == 0 }) {
+		if !slices.ContainsFunc(facts, func(r *fact) bool { return guess.Value(r.condition) == 0 }) {
 			return true
 		}
 	}
