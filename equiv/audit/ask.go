@@ -50,8 +50,8 @@ type auditor struct {
 
 	// sweeps has a func() settled for each case with no kind.
 	sweeps *sync.Map
-	// isHunting leaves the solvers out.
-	isHunting bool
+	// isHunting leaves the solvers out, and isProving the search for packets.
+	isHunting, isProving bool
 }
 
 func newAuditor(ctx context.Context, input *claim.Input, program string, room int, options Options) (*auditor, error) {
@@ -131,7 +131,7 @@ func (a *auditor) check(c holes.Case, v holes.Variation, isLikely bool) (*equiv.
 		return &equiv.Result{Reason: context.Cause(a.ctx).Error()}, nil
 	}
 	return equiv.Check(a.ctx, a.subject.Statement(c, v), equiv.Options{
-		Likely: isLikely, OnlyConcrete: a.isHunting,
+		Likely: isLikely, OnlyConcrete: a.isHunting, ProofOnly: a.isProving,
 		Rechecker: a.options.Solver, Progress: a.options.Progress, IsPossible: a.isPossible,
 	})
 }

@@ -138,7 +138,7 @@ func (a *auditor) notes() []string {
 	if a.plain.Code != nil {
 		notes = append(notes, a.plain.Code.Assumptions...)
 	}
-	if a.usesNetworkHeader() {
+	if a.headerUsers() != nil {
 		notes = append(notes, "the kernel has the network header right behind the Ethernet header, as at ingress")
 	}
 	return notes

@@ -270,6 +270,7 @@ func TestTailCallsAreFollowed(t *testing.T) {
 		{"TAGGED", cert.Holds},
 		{"HOLE", cert.Fails},
 		{"HOLE TAGGED", cert.Fails},
+		{"HOLE SECTIONS", cert.Fails},
 		{"HOLE ANY_SLOT", cert.Fails},
 		{"HOLE IN_FUNCTION", cert.Fails},
 		// These take a second round.
@@ -353,6 +354,14 @@ func TestASpecMayReadAnyNumberOfTags(t *testing.T) {
 		if answer, err := a.answer(holes.PriorityTag); err != nil || answer.Outcome != cert.Holds {
 			t.Error(answer, err)
 		}
+	}
+}
+
+func TestAFindingAboutFragmentsDropsOnlyOne(t *testing.T) {
+	answer := ask(t, compile(t, "places.c", "TWO_DROPS", claim.LoadOptions{}), holes.LaterFragment)
+	passes := func(r *Run) bool { return r.Run.Exit.Reason == "XDP_PASS" }
+	if answer.Finding == nil || !slices.ContainsFunc(answer.Finding.Runs, passes) {
+		t.Errorf("%+v", answer)
 	}
 }
 

@@ -68,8 +68,7 @@ func (a *auditor) examine(c holes.Case, witness *equiv.Witness) (*Finding, error
 		return nil, errSizeAlone
 	}
 	finding := &Finding{Case: c, Automaton: reading.Automaton, Runs: runs, Slots: a.slots()}
-	hasInnerTag := func(r *Run) bool { return r.Outer != nil && isTagged(r.Frame) }
-	if slices.ContainsFunc(runs, hasInnerTag) && a.usesNetworkHeader() {
+	if slices.ContainsFunc(runs, a.needsHeaderAtTag) {
 		finding.Needs = append(finding.Needs, headerAtTag)
 	}
 	return finding, s.confirm(finding)

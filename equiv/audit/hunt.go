@@ -13,7 +13,7 @@ func (a *auditor) hunt(kind holes.Kind) (*Answer, error) {
 	hunter, answer := *a, a.newAnswer(kind)
 	hunter.isHunting = true
 	for _, c := range a.likelyCases(kind) {
-		got := hunter.settle(c, holes.Variation{Partial: true}, false)
+		got := hunter.settle(c, holes.Variation{Partial: true, ByFate: true}, false)
 		if got.err != nil {
 			return nil, got.err
 		}

@@ -58,9 +58,23 @@ func (m *method) choose(c holes.Case, isLost bool) settled {
 		return m.race(c)
 	case c.Kind.Adds():
 		return m.race(c)
+	case c.Kind == holes.LaterFragment:
+		return m.preferFates(c, m.settlePlainly(c))
 	default:
 		return m.settlePlainly(c)
 	}
+}
+
+// preferFates looks for a fragment that is dropped and one that is not, where a finding has two ways to drop.
+func (a *auditor) preferFates(c holes.Case, got settled) settled {
+	getsThrough := func(r *Run) bool { return holes.FateOf(a.plain.Automaton, r.Run.Exit) == holes.Through }
+	if got.finding == nil || slices.ContainsFunc(got.finding.Runs, getsThrough) {
+		return got
+	}
+	if better := a.settle(c, holes.Variation{Partial: true, ByFate: true}, false); better.finding != nil {
+		return better
+	}
+	return got
 }
 
 // under gives an auditor that stops with ctx.
@@ -72,7 +86,9 @@ func (a *auditor) under(ctx context.Context) *auditor {
 
 // prove gives a proof or nil. Whatever keeps it from one, the plain statement meets it again and reports it.
 func (a *auditor) prove(c holes.Case, v holes.Variation) *cert.Proof {
-	found, err := a.check(c, v, true)
+	prover := *a
+	prover.isProving = true
+	found, err := prover.check(c, v, true)
 	if err != nil {
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/google/gopacket/layers"
 
 	"github.com/parsegate/parsegate/ebpf/object"
+	"github.com/parsegate/parsegate/equiv/ir"
 	"github.com/parsegate/parsegate/internal/frame"
 )
 
@@ -21,13 +22,28 @@ func isTagged(data []byte) bool {
 	return etherType == layers.EthernetTypeDot1Q || etherType == layers.EthernetTypeQinQ
 }
 
-// usesNetworkHeader reports whether the program calls a helper that goes by the kernel's note of where that is.
-func (a *auditor) usesNetworkHeader() bool {
-	users := []asm.BuiltinFunc{asm.FnSkbEcnSetCe, asm.FnSkbAdjustRoom, asm.FnSkbChangeProto, asm.FnSkbLoadBytesRelative}
-	calls := func(ins object.Instruction) bool {
-		return ins.IsBuiltinCall() && slices.Contains(users, asm.BuiltinFunc(ins.Constant))
+// headerUsers gives the calls of helpers that go by the kernel's note of where the network header is.
+func (a *auditor) headerUsers() (calls []object.Instruction) {
+	if !a.subject.Strips() {
+		return nil
 	}
-	return a.subject.Strips() && slices.ContainsFunc(a.plain.Code.Program.Instructions, calls)
+	users := []asm.BuiltinFunc{asm.FnSkbEcnSetCe, asm.FnSkbAdjustRoom, asm.FnSkbChangeProto, asm.FnSkbLoadBytesRelative}
+	for _, ins := range a.plain.Code.Program.Instructions {
+		if ins.IsBuiltinCall() && slices.Contains(users, asm.BuiltinFunc(ins.Constant)) {
+			calls = append(calls, ins)
+		}
+	}
+	return calls
+}
+
+// needsHeaderAtTag reports whether such a helper meets a second tag in a run. One that only reads leaves no trace, and
+// is taken to do so.
+func (a *auditor) needsHeaderAtTag(r *Run) bool {
+	isMade := func(call object.Instruction) bool {
+		isItsWrite := func(write ir.Written) bool { return write.Pos == call.Pos }
+		return asm.BuiltinFunc(call.Constant) == asm.FnSkbLoadBytesRelative || slices.ContainsFunc(r.Run.Writes, isItsWrite)
+	}
+	return isTagged(r.Frame) && slices.ContainsFunc(a.headerUsers(), isMade)
 }
 
 // slots gives those into which the object puts the program.

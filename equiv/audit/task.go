@@ -46,11 +46,13 @@ func (t *task) advance(ctx context.Context) (isDone bool, err error) {
 		t.addNotes(a.notes())
 		if !isSmall(a.plain.Automaton) {
 			t.hunted = a
-			return false, t.askOpen(ctx, a.hunt)
+			// Most holes are in the verdict, and the other questions must first read the program again.
+			inVerdict := func(kind holes.Kind) bool { return !kind.Sends() }
+			return false, cmp.Or(t.askOpen(ctx, inVerdict, a.hunt), t.askOpen(ctx, holes.Kind.Sends, a.hunt))
 		}
 	}
 	t.round, t.hunted = t.round+1, nil
-	err = t.askOpen(ctx, a.answer)
+	err = t.askOpen(ctx, func(holes.Kind) bool { return true }, a.answer)
 	mayGoFurther := a.plain.Code != nil && a.plain.Code.Program.IsPartial
 	return !mayGoFurther || !slices.ContainsFunc(t.Answers, (*Answer).isOpen), err
 }
@@ -74,11 +76,13 @@ func (p *Program) addNotes(notes []string) {
 }
 
 // askOpen asks the open questions side by side, so that a hard one does not use up the time of the others.
-func (p *Program) askOpen(ctx context.Context, ask func(holes.Kind) (*Answer, error)) error {
+func (p *Program) askOpen(
+	ctx context.Context, isDue func(holes.Kind) bool, ask func(holes.Kind) (*Answer, error),
+) error {
 	var group sync.WaitGroup
 	failures := make([]error, len(p.Answers))
 	for i, earlier := range p.Answers {
-		if !earlier.isOpen() {
+		if !earlier.isOpen() || !isDue(earlier.Kind) {
 			continue
 		}
 		group.Go(func() {

@@ -1,5 +1,5 @@
 // entry hands IPv4 to filter, which hands what it refuses to refuse. The object fills their slots, with an
-// initialiser or else with tags. With HOLE, filter overlooks options.
+// initialiser, with tags or with the names of sections. With HOLE, filter overlooks options.
 #include <linux/bpf.h>
 #include <bpf/bpf_helpers.h>
 
@@ -7,8 +7,14 @@ enum { ENTRY, FILTER, REFUSE, SLOTS };
 
 int entry(struct xdp_md *), filter(struct xdp_md *), refuse(struct xdp_md *);
 
-#ifdef TAGGED
-#define IN_SLOT(index) __attribute__((btf_decl_tag("tail:next/" #index)))
+#if defined(SECTIONS)
+#define IN_SLOT(index) SEC("7/" #index)
+// iproute2's struct bpf_elf_map, with the id 7.
+struct { __u32 type, key_size, value_size, count, flags, id, pinning; } next SEC("maps") = {
+	BPF_MAP_TYPE_PROG_ARRAY, sizeof(__u32), sizeof(__u32), SLOTS, 0, 7,
+};
+#elif defined(TAGGED)
+#define IN_SLOT(index) SEC("xdp") __attribute__((btf_decl_tag("tail:next/" #index)))
 struct {
 	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
 	__uint(max_entries, SLOTS);
@@ -16,7 +22,7 @@ struct {
 	__type(value, __u32);
 } next SEC(".maps");
 #else
-#define IN_SLOT(index)
+#define IN_SLOT(index) SEC("xdp")
 struct {
 	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
 	__uint(max_entries, SLOTS);
@@ -59,7 +65,7 @@ SEC("xdp") int entry(struct xdp_md *ctx)
 #endif
 }
 
-SEC("xdp") IN_SLOT(1) int filter(struct xdp_md *ctx)
+IN_SLOT(1) int filter(struct xdp_md *ctx)
 {
 	__u8 *frame = (void *)(long)ctx->data;
 	if (frame + 34 > (__u8 *)(long)ctx->data_end)
@@ -76,7 +82,7 @@ SEC("xdp") IN_SLOT(1) int filter(struct xdp_md *ctx)
 	return frame[23] == 17 ? hand_on(ctx, REFUSE) : XDP_PASS;
 }
 
-SEC("xdp") IN_SLOT(2) int refuse(struct xdp_md *ctx)
+IN_SLOT(2) int refuse(struct xdp_md *ctx)
 {
 #ifdef BACK
 	bpf_tail_call(ctx, &next, ENTRY);
@@ -85,5 +91,5 @@ SEC("xdp") IN_SLOT(2) int refuse(struct xdp_md *ctx)
 }
 
 #ifdef TWICE
-SEC("xdp") IN_SLOT(2) int rival(struct xdp_md *ctx) { return XDP_PASS; }
+IN_SLOT(2) int rival(struct xdp_md *ctx) { return XDP_PASS; }
 #endif

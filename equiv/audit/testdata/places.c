@@ -55,6 +55,15 @@ SEC("xdp") int places(struct xdp_md *ctx)
 	FRAME(ctx, 34, XDP_DROP);
 	return WORD(12) == 0x0800 && WORD(16) > 1400 ? XDP_TX : XDP_DROP;
 }
+#elif defined(TWO_DROPS)
+// The shortest fragments that differ are both dropped.
+SEC("xdp") int places(struct xdp_md *ctx)
+{
+	FRAME(ctx, 35, XDP_DROP);
+	if (frame[34] == 1)
+		return XDP_ABORTED;
+	return frame + 42 <= (__u8 *)(long)ctx->data_end && WORD(40) == 53 ? XDP_PASS : XDP_DROP;
+}
 #elif defined(MARK)
 // The kernel marks what it takes for the IP header.
 SEC("tc") int places(struct __sk_buff *ctx)

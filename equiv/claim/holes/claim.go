@@ -26,6 +26,8 @@ type Variation struct {
 	// Partial leaves out all goals but the question itself, and takes every tail call to find a program. It serves
 	// to find packets, and proves nothing.
 	Partial bool
+	// ByFate, with Partial, takes two later fragments for alike if both get through, or neither does.
+	ByFate bool
 }
 
 // Sum is a claim about the checksum of the IPv4 header that leaves. The others are stronger than the first,
@@ -87,7 +89,11 @@ func (s *Subject) state(c Case, v Variation) (*claim.Claim, error) {
 	}
 	d.restrict()
 	if v.Partial {
-		d.require(Question, d.Terms.Implies(d.noTailCall(), d.question()))
+		question := d.question()
+		if v.ByFate && c.Kind == LaterFragment {
+			question = d.sameFate()
+		}
+		d.require(Question, d.Terms.Implies(d.noTailCall(), question))
 		return d.Claim, nil
 	}
 	d.require(Question, d.question())
@@ -172,10 +178,14 @@ func (d *draft) question() *term.Term {
 		return b.Implies(both, b.Eq(d.of(claim.Left, probed), d.of(claim.Right, probed)))
 	default:
 		if d.pair.isIdle {
-			return b.Eq(d.has(claim.Left, Through), d.has(claim.Right, Through))
+			return d.sameFate()
 		}
 		return b.Not(b.And(d.has(claim.Left, Dropped), d.has(claim.Right, Through)))
 	}
+}
+
+func (d *draft) sameFate() *term.Term {
+	return d.Terms.Eq(d.has(claim.Left, Through), d.has(claim.Right, Through))
 }
 
 // noTailCall is the condition that the answer does not depend on a program that a tail call finds.
