@@ -4,7 +4,6 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/parsegate/parsegate/equiv/clocked"
 	"github.com/parsegate/parsegate/equiv/ir"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 )
@@ -25,12 +24,24 @@ func mixes(root *term.Term, within term.Op) (found bool) {
 		case term.OpMul, term.OpUDiv, term.OpURem:
 			found = true
 		case term.OpSum, term.OpXor:
-			found = max(addends(t), len(offsetsIn(t))+len(clocked.Symbols(t))) >= manyOperands
+			found = max(addends(t), operands(t)) >= manyOperands
 		default:
 		}
 		return true
 	}, root)
 	return found
+}
+
+// operands counts the bytes, symbols and choices that a term is computed from.
+func operands(root *term.Term) (count int) {
+	term.Walk(func(t *term.Term) bool {
+		isOperand := t.IsSymbol() || t.Op == term.OpIte
+		if isOperand {
+			count++
+		}
+		return !isOperand
+	}, root)
+	return count
 }
 
 // addends counts what a sum adds or subtracts, if each factor is done by shifts.

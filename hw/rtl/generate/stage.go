@@ -140,8 +140,12 @@ func (p *planner) needsCut(id ir.NodeID, offset *term.Term) bool {
 		return true
 	}
 	base, distance := p.splitOffset(offset)
-	// A cursor that has a name is rounded up to whole bits, which can double it.
-	return max(base.Max(), distance) > 2*p.tracks[id].cursor.most+plainDistance
+	// The places of a cut share the cursor's name, and it is rounded up to whole bits, which can double it.
+	furthest := p.tracks[id].cursor.most
+	for _, at := range p.current.from.places {
+		furthest = max(furthest, at.cursor.most)
+	}
+	return max(base.Max(), distance) > 2*furthest+plainDistance
 }
 
 // splitOffset gives an offset as a constant distance from a term that is zero if all its symbols are.
