@@ -179,7 +179,8 @@ func addClaimFlags(cmd *cobra.Command, options *parsegate.ClaimOptions) {
 
 func addIgnoreFlag(cmd *cobra.Command, ignore *[]string) {
 	cmd.Flags().StringSliceVar(ignore, "ignore", nil,
-		"leave these `EFFECTS` of objects out: packet,maps,map:NAME,events,context,definitions")
+		"leave these `EFFECTS` of objects out: packet,maps,map:NAME,events,context,definitions; "+
+			"or a doubt that an undecided result names")
 }
 
 func addMaxFrameFlag(cmd *cobra.Command, maxFrame *int) {

@@ -135,6 +135,7 @@ func (m *machine) finish() {
 		return
 	}
 	result := m.needNumber(m.register(asm.R0), 4)
+	m.block.result = result
 	span := m.bounds.of(result)
 	actions := actionsOf(m.program.Kind)
 	var ways []way
@@ -185,6 +186,9 @@ func (m *machine) verdict(a action) ir.Exit {
 		exit.Verdict = ir.Unmodelled
 		exit.Reason = fmt.Sprintf("%s can return %s; say which actions mean accept, as in %s",
 			m.object.Name, a.name, option.Accept.With("pass,tx,redirect"))
+	}
+	if m.rival != nil && m.program.ChainsAfter(a.name) {
+		exit.Fate = max(exit.Fate, ir.Onward)
 	}
 	// A program that does not say what it is may be a TC program, whose actions are other numbers.
 	if m.program.Kind == object.Untyped && m.rival != nil {

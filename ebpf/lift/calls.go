@@ -33,7 +33,7 @@ type model func(*machine) value
 func modelOf(name string) model {
 	families := []func(string) model{
 		mapModel, targetModel, eventModel, xdpModel, skbModel, checksumModel, loopModel, kernelModel, dynptrModel,
-		storageModel,
+		storageModel, cloneModel, hintModel,
 	}
 	for _, family := range families {
 		if found := family(name); found != nil {

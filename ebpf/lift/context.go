@@ -219,8 +219,14 @@ func (m *machine) loadContext(offset *term.Term, size int) value {
 	loaded := number(m.number(0))
 	for _, p := range pieces {
 		whole := m.field(p.field.name)
-		if p.field.name == "tstamp" {
+		switch {
+		case p.field.name == "tstamp":
 			whole = m.visibleTimestamp()
+		case p.field.name == "tstamp_type":
+			m.noteClockTypeRead()
+		case 8*p.from >= p.field.bits:
+			// The verifier shifts only a load that is narrower than the kernel's own field. Any other gets all of that.
+			m.refuse("a load of only the upper bytes of ctx->%s", p.field.name)
 		}
 		loaded = m.insert(loaded, p.at, p.size, m.extract(whole, p.from, p.size))
 	}

@@ -60,6 +60,7 @@ func (m *machine) start() {
 	m.setRegister(asm.R1, value{region: m.region(region{kind: contextRegion, name: "the context"}), bits: m.number(0)})
 	m.startPacket()
 	m.startMetadata()
+	m.startHeadroom()
 	m.startContext()
 	m.startCells()
 	m.startFunction()

@@ -143,6 +143,27 @@ func (m *machine) requireNoReservation(buffer *home) {
 	m.require(free, m.unmodelled("a second record in %s while one is reserved", buffer.name))
 }
 
+// ringHistory is a digest of the records that have taken room in a ring buffer, submitted or not.
+func (l *lifter) ringHistory(buffer ir.Subject) location {
+	return l.location("room taken in %s", buffer.Name)
+}
+
+// takeRoom notes a record, if a condition holds.
+func (m *machine) takeRoom(table *region, when, size *term.Term) {
+	if m.queriesRing {
+		history := m.ringHistory(table.home.subject)
+		m.setIf(when, history, number(m.digest(m.now(history), m.inTable(table, size)...)))
+	}
+}
+
+// ringPositions gives words for what the program has done to all that bpf_ringbuf_query shows of a buffer.
+func (m *machine) ringPositions(buffer *home) (words []*term.Term) {
+	for _, h := range append(m.aliasesOf(buffer), buffer) {
+		words = append(words, m.now(m.ringHistory(h.subject)), m.now(m.reservation(h.subject)))
+	}
+	return words
+}
+
 // wakeupFlags are BPF_RB_NO_WAKEUP and BPF_RB_FORCE_WAKEUP.
 const wakeupFlags = 3
 
@@ -161,6 +182,7 @@ func (m *machine) ringOutput() value {
 	byteThere := func() value { return m.byteOfBuffer(data, size, m.probedOffset()) }
 	m.report(eventsOf(table), m.keyOf(table), m.b.Not(full), flags, size, byteThere)
 	m.countRefusal(eventsOf(table), full)
+	m.takeRoom(table, m.b.Not(full), size)
 	return number(m.b.Ite(full, m.failure(errnoAgain).bits, m.number(0)))
 }
 
@@ -182,6 +204,7 @@ func (m *machine) takeRecord(table *region, size *term.Term, limit int) value {
 	subject, l := eventsOf(table), m.lifter
 	m.requireNoReservation(table.home)
 	m.set(m.reservation(subject), number(m.b.AddConst(size, 1)))
+	m.takeRoom(table, m.b.Bool(true), size)
 
 	h := &home{subject: subject, name: "a record of " + table.name, size: limit, reserved: true, inner: table.home.inner}
 	h.underneath = func(key []*term.Term, offset *term.Term) *term.Term {

@@ -47,6 +47,8 @@ type block struct {
 	effects []ir.Effect
 	writes  []ir.Write
 	lookups []lookupCall
+	// result is what the block returns from the program, if it does.
+	result *term.Term
 	// unassigned is set if the block always returns an action of which the caller must say what it means.
 	unassigned error
 }

@@ -15,7 +15,11 @@ import (
 // arrived there). A proof covers every function mark, and so one under which no two packets of a run
 // collide. Yet the sum does not depend on the order or the widths of the stores.
 
-const fingerprintName = "packet.fingerprint"
+const (
+	fingerprintName = "packet.fingerprint"
+	// metaFingerprintName is the same for the metadata.
+	metaFingerprintName = "metadata.fingerprint"
+)
 
 // digest stands for some words. A proof covers every digest, and so one that never collides.
 func (l *lifter) digest(first *term.Term, rest ...*term.Term) *term.Term {
@@ -49,13 +53,16 @@ func isPacketReader(f *helper.Function) bool { return slices.Contains(packetRead
 
 // markStore comes before the low bytes of v are stored at an offset from ctx->data.
 func (m *machine) markStore(offset *term.Term, size int, v value) {
-	if !m.hasFingerprint {
-		return
+	if m.hasFingerprint {
+		m.mark(m.location(fingerprintName), m.b.Add(m.head(), offset), m.loadPacket(offset, size), size, v)
 	}
-	b, loc := m.b, m.location(fingerprintName)
-	sum, old := m.now(loc), m.loadPacket(offset, size)
+}
+
+// mark notes in a fingerprint that size bytes, from a place on, go from old to v.
+func (m *machine) mark(loc location, first *term.Term, old value, size int, v value) {
+	b, sum := m.b, m.now(loc)
 	for i := range size {
-		place := b.AddConst(b.Add(m.head(), offset), int64(i))
+		place := b.AddConst(first, int64(i))
 		mark := func(word value) *term.Term {
 			return m.unknown("mark", meaning{kind: internal}, wordBits, place, b.Slice(word.bits, 8*i, 8))
 		}

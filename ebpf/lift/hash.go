@@ -35,9 +35,14 @@ func (l *lifter) growth(h *home) location { return l.location("growth of %s", h.
 // updates counts the updates of an LRU map that may have evicted.
 func (l *lifter) updates(h *home) location { return l.location("updates of %s", h.name) }
 
+// hadEntry is the condition that a key was there before the changes in the memory of keys.
+func (l *lifter) hadEntry(read reader, h *home, key []*term.Term) *term.Term {
+	return l.inEra(read, h, "an entry", l.wasPresent(h, key), key...)
+}
+
 // entryState leaves out evictions. They are the kernel's choice, and no difference between two programs.
 func (l *lifter) entryState(read reader, h *home, key []*term.Term) *term.Term {
-	before := l.b.ZeroExtend(l.wasPresent(h, key), 8)
+	before := l.b.ZeroExtend(l.hadEntry(read, h, key), 8)
 	return l.b.Fetch(read(l.keys(h)), before, addressOf(key, l.number(stateOffset))...)
 }
 
@@ -55,8 +60,9 @@ func (m *machine) hashHas(h *home, key []*term.Term) *term.Term {
 }
 
 // isEvicted is the condition that an older entry of an LRU map is gone after a number of updates.
-func (l *lifter) isEvicted(h *home, key []*term.Term, updates *term.Term) *term.Term {
-	return l.surrounding("whether an update evicts an entry of "+h.name, 1, addressOf(key, updates)...)
+func (m *machine) isEvicted(h *home, key []*term.Term, updates *term.Term) *term.Term {
+	evicts := m.surrounding("whether an update evicts an entry of "+h.name, 1, addressOf(key, updates)...)
+	return m.inEra(m.now, h, "an eviction", evicts, addressOf(key, updates)...)
 }
 
 func (m *machine) setKey(h *home, key []*term.Term, offset int, state *term.Term) {
@@ -68,12 +74,13 @@ func (m *machine) setKey(h *home, key []*term.Term, offset int, state *term.Term
 // isFull is the condition that a hash map has no room for one more entry.
 func (m *machine) isFull(table *region) *term.Term {
 	h := table.home
-	used := m.now(m.growth(h))
+	atFirst := m.number(0)
 	if !m.isEmpty(h) {
 		means := meaning{kind: mapLoad, name: h.subject.Name, inner: h.inner}
 		load := m.b.ZeroExtend(m.unknown("entries of "+h.name, means, 32, m.keyOf(table)...), wordBits)
-		used = m.b.Add(used, m.b.Ite(m.b.Ule(load, m.capacity(table)), load, m.capacity(table)))
+		atFirst = m.b.Ite(m.b.Ule(load, m.capacity(table)), load, m.capacity(table))
 	}
+	used := m.b.Add(m.now(m.growth(h)), m.inEra(m.now, h, "the load", atFirst, m.keyOf(table)...))
 	return m.b.Sle(m.capacity(table), used)
 }
 
@@ -136,7 +143,7 @@ func (m *machine) putInHash(h *home, u update, exists *term.Term) {
 	taken := m.takeNode(h, m.needsNode(h, exists))
 	state := b.Const(kept, 8)
 	if h.perCPU {
-		made := b.Ite(m.wasPresent(h, key), b.Const(renewed, 8), state)
+		made := b.Ite(m.hadEntry(m.now, h, key), b.Const(renewed, 8), state)
 		state = b.Ite(exists, m.entryState(m.now, h, key), made)
 	}
 	// In an LRU map, an older pointer may have the key of an entry that was evicted.

@@ -37,8 +37,15 @@ func (m *machine) enterInJournal(subject ir.Subject, happens *term.Term, parts .
 			views = append(views, watched{p.aspect, loc})
 		}
 	}
-	// A buffer that is not compared takes no turn, so that it cannot put the others out of order.
-	if m.describes(subject) || subject.Kind == ir.Calls {
+	switch {
+	case subject.Kind == ir.Calls && m.digestsCalls:
+		digest := m.digest(m.now(turns), m.nameless("a call of "+subject.Name, wordBits))
+		for _, p := range parts {
+			digest = m.digest(digest, m.needNumber(p.value, wordSize))
+		}
+		m.setIf(happens, turns, number(digest))
+	case subject.Kind == ir.Calls, m.describes(subject):
+		// A buffer that is not compared takes no turn, so that it cannot put the others out of order.
 		m.set(turns, number(b.Add(m.now(turns), step)))
 	}
 	m.set(count, number(b.Add(m.now(count), step)))

@@ -3,7 +3,6 @@ package lift
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/btf"
@@ -63,9 +62,7 @@ func kernelModel(name string) model {
 
 // throw ends the program from any depth of calls. Unless it names a handler, it returns the argument.
 func (m *machine) throw() value {
-	namesHandler := func(tag string) bool { return strings.HasPrefix(tag, "exception_callback:") }
-	main := btf.FuncMetadata(&m.code[0].Instruction)
-	if main == nil || slices.ContainsFunc(main.Tags, namesHandler) {
+	if btf.FuncMetadata(&m.code[0].Instruction) == nil || m.program.HasHandler() {
 		m.refuse("bpf_throw with a handler")
 	}
 	m.setRegister(asm.R0, m.register(asm.R1))
@@ -170,6 +167,11 @@ func (m *machine) probeKernel() value {
 	to, size, from := m.register(asm.R1), m.argument32(asm.R2), m.need(m.register(asm.R3))
 	if from.region != nil && !from.isInKernel() && from.region.kind != contextRegion {
 		m.requireReadable(from, size)
+		if m.reachBuffer(to, size, "writes") {
+			// The kernel copies forwards, by words or by bytes.
+			overlap := m.overlap(operandBuffer{pointer: to, size: size}, operandBuffer{pointer: from, size: size})
+			m.require(m.b.Not(overlap), m.unmodelled("a probe into the memory that it reads"))
+		}
 		m.copyBuffer(to, from, size)
 		return number(m.number(0))
 	}
@@ -217,7 +219,7 @@ func (m *machine) extern(ins object.Instruction) value {
 	case symbol.Kind == object.Kconfig:
 		return m.setting(symbol)
 	case symbol.Weak:
-		return m.pointIntoKernel(rawLayout, m.kernelObjectOrNull("the symbol "+symbol.Name))
+		return m.pointIntoKernel(rawLayout, m.kernelObjectOrNull("the symbol "+symbol.Identity()))
 	default:
 		return m.pointIntoKernel(rawLayout, m.placeOf("the symbol "+symbol.Name))
 	}

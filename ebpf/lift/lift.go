@@ -34,6 +34,12 @@ type Options struct {
 	// Rival is the object that this one is compared with, if any. A loader may give a global of both
 	// the same value, but it may also leave each the value in its own file.
 	Rival *object.Object
+	// Doubts are those that a comparison with Rival allows for. The others are taken to be false.
+	Doubts []Doubt
+	// DigestCalls is for a comparison with Rival that leaves out the journals of calls.
+	DigestCalls bool
+	// Padding adds the record's padding to its members.
+	Padding bool
 	// At is "lookup:MAP" to accept the packets that reach a lookup in MAP, with the key's members as
 	// the outputs. "lookup:MAP#2" counts only the second such call in the order of the instructions.
 	At string
@@ -84,6 +90,8 @@ type Result struct {
 	Stops []int
 	// Assumptions are what the automaton takes for granted about the program's surroundings.
 	Assumptions []string
+	// MayReturnClass says that the doubt Classes applies. The claim must allow for that one.
+	MayReturnClass bool
 
 	object   *object.Object
 	fixed    map[string][]byte
@@ -100,7 +108,7 @@ func (r *Result) Copy(own *object.Object) (*Result, error) {
 	}
 	copied := &Result{
 		Automaton: r.Automaton.Clone(), Program: program,
-		Stops: slices.Clone(r.Stops), Assumptions: slices.Clone(r.Assumptions),
+		Stops: slices.Clone(r.Stops), Assumptions: slices.Clone(r.Assumptions), MayReturnClass: r.MayReturnClass,
 		object: own, fixed: map[string][]byte{}, meanings: r.meanings, usual: r.usual, follow: r.follow,
 	}
 	for name, value := range r.fixed {
@@ -135,6 +143,9 @@ type lifter struct {
 	// hasOpenExtents says that a fault may be one that no kernel lets happen.
 	hasOpenExtents bool
 	hasMayGoto     bool
+	// hasEras and readsHints say that the doubts Egress and Hints apply.
+	hasEras, readsHints bool
+	queriesRing         bool
 	// For a program that does not say what it is: readAsXDP says that something in it means another thing
 	// in TC, and onlyXDP that the kernel would not load it as TC.
 	readAsXDP, onlyXDP bool
@@ -222,7 +233,7 @@ func lift(o *object.Object, options Options, deployed bool) (*Result, error) {
 	}
 	result := &Result{
 		Program: program, Layout: s.layout, Record: s.record,
-		object: o, fixed: s.fixed, meanings: l.meanings, follow: options.Follow,
+		object: o, fixed: s.fixed, meanings: l.meanings, follow: options.Follow, MayReturnClass: l.mayReturnClass(blocks),
 	}
 	for _, block := range blocks {
 		if block.unassigned != nil {
@@ -253,7 +264,10 @@ func newLifter(o *object.Object, program *object.Program, s *settings) *lifter {
 		locations: map[string]location{}, regions: map[string]*region{}, frames: map[frameKey]*frame{},
 		havocSite: map[ir.Havoc]int{}, meanings: map[string]meaning{}, kept: map[site][]location{},
 		homes: map[string]*home{}, starts: map[location]*term.Term{}, viewers: map[ir.Subject]viewer{}}
-	l.hasFingerprint, l.showsSum = l.isTC() && l.callsAny(packetReaders...), l.callsAny(asm.FnCsumUpdate)
+	clones := l.callsAny(asm.FnCloneRedirect)
+	l.hasEras, l.readsHints = clones && l.doubts(Egress), l.doubts(Hints) && slices.ContainsFunc(l.code, callsForHint)
+	l.hasFingerprint = l.isTC() && l.callsAny(packetReaders...) || l.readsHints || clones && l.digestsCalls
+	l.showsSum, l.queriesRing = l.callsAny(asm.FnCsumUpdate), l.callsAny(asm.FnRingbufQuery)
 	l.holdsValues, l.tags = map[slot]bool{}, map[location]bool{}
 	l.flow = newFlow(program, s.stop)
 	l.hasMayGoto = slices.ContainsFunc(l.code, object.Instruction.IsMayGoto)

@@ -38,7 +38,7 @@ type machine struct {
 
 func (s *search) run(b *block) {
 	b.assigns, b.edges, b.effects, b.lookups, b.unassigned = nil, nil, nil, nil, nil
-	b.writes = nil
+	b.writes, b.result = nil, nil
 	// A block that leads to itself changes b.entry while it runs.
 	entry := maps.Clone(b.entry)
 	m := &machine{search: s, block: b, entry: entry, pc: b.pc, answers: b.answers,

@@ -99,6 +99,9 @@ func (m *machine) storeMetadata(offset *term.Term, size int, v value) {
 	// Distances run backwards, so the bytes do too.
 	nearest := m.b.Sub(m.metadataLength(m.now), m.b.AddConst(offset, int64(size-1)))
 	backwards := m.b.SwapBytes(m.b.Slice(v.bits, 0, 8*size))
+	if m.readsHints {
+		m.mark(m.location(metaFingerprintName), m.b.Sub(offset, m.metadataLength(m.now)), m.loadMetadata(offset, size), size, v)
+	}
 	written := m.get(m.location(metaWrittenName))
 	m.set(m.location(metaWrittenName), m.derived(m.writeBytes(written.bits, nil, nearest, size, backwards), written, v))
 	m.wrote(packetSubject, ir.MetaByte, m.number(size), nearest)
@@ -115,15 +118,10 @@ func (m *machine) needSmall(delta *term.Term, what string) int {
 	return int(amount)
 }
 
-// moveMetadata is what moving the head does to the bytes around it, before the head is moved. A program
-// that never looks at metadata is taken to have none.
+// moveMetadata is what moving the head does to the bytes around it, before the head is moved. For a program
+// that has not looked at metadata, see uncoverCopies.
 func (m *machine) moveMetadata(delta *term.Term) {
 	b, used, left := m.b, m.now(m.location(metaUsedName)), m.location(metaLeftName)
-	// Growing would show the copy of any metadata that an earlier cut has left in the packet.
-	head, mayGrow := m.bounds.of(m.head()), m.bounds.of(delta).high > farOffset
-	if m.rival != nil && mayGrow && head.high > 0 && head.low <= farOffset && m.bounds.of(used).low == 0 {
-		m.assume("a packet whose head is cut and grown again has no metadata, unless the program looks at it")
-	}
 	if m.bounds.of(used).high == 0 {
 		return
 	}

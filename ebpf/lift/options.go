@@ -29,6 +29,8 @@ type settings struct {
 	split, sender, hasAtomics bool
 	emptyMaps, wire, stripped bool
 	fresh, everyBlock         bool
+	allowed                   []Doubt
+	digestsCalls              bool
 	// frameBits holds the length of every frame that the claim covers.
 	frameBits int
 	// fixed has the bytes of globals, and of context fields under contextPrefix.
@@ -81,6 +83,7 @@ func resolve(o *object.Object, program *object.Program, options Options) (*setti
 		hasAtomics: options.Atomics,
 		frameBits:  lengthBits,
 	}
+	s.allowed, s.digestsCalls = options.Doubts, options.DigestCalls
 	if options.LongFrames {
 		s.frameBits = directBits
 	}
@@ -95,6 +98,9 @@ func resolve(o *object.Object, program *object.Program, options Options) (*setti
 	switch {
 	case options.At == "":
 		s.record, err = RecordOf(o, options.Record, options.Atomics)
+		if s.record != nil && options.Padding {
+			s.record.Members = append(s.record.Members, s.record.Padding()...)
+		}
 		if s.record != nil {
 			s.layout = &s.record.Layout
 		}

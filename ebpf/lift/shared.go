@@ -58,7 +58,11 @@ func (m *machine) keyOf(r *region) []*term.Term {
 }
 
 func (l *lifter) sharedByte(read reader, h *home, key []*term.Term, offset *term.Term) *term.Term {
-	return l.b.Fetch(read(l.contents(h)), h.underneath(key, offset), addressOf(key, offset)...)
+	return l.b.Fetch(read(l.contents(h)), l.unwrittenByte(read, h, key, offset), addressOf(key, offset)...)
+}
+
+func (l *lifter) unwrittenByte(read reader, h *home, key []*term.Term, offset *term.Term) *term.Term {
+	return l.inEra(read, h, "a byte", h.underneath(key, offset), addressOf(key, offset)...)
 }
 
 func (m *machine) loadShared(r *region, offset *term.Term, size int) value {
@@ -70,7 +74,7 @@ func (m *machine) loadShared(r *region, offset *term.Term, size int) value {
 	m.touch(h)
 	key, memory := m.keyOf(r), m.memoryOf(r)
 	byteAt := func(offset *term.Term) *term.Term {
-		return m.b.Fetch(memory.bits, h.underneath(key, offset), addressOf(key, offset)...)
+		return m.b.Fetch(memory.bits, m.unwrittenByte(m.now, h, key, offset), addressOf(key, offset)...)
 	}
 	return m.derived(m.readBytes(offset, size, byteAt), memory)
 }
@@ -135,14 +139,14 @@ func (l *lifter) viewHome(read reader, h *home) (views []shown) {
 	for i, width := range h.keyBits {
 		key[i] = b.ZeroExtend(b.Slice(b.Input(ir.ProbeKey(i), wordBits), 0, width), wordBits)
 	}
-	offset := l.probedOffset()
+	offset, inEra := l.probedOffset(), l.inWatchedEra(read)
 	exists := b.Ult(offset, l.number(h.size))
 	if h.spec != nil && (isHash(h.spec) || isStorage(h.spec)) {
-		state := l.entryState(read, h, key)
+		state := l.entryState(inEra, h, key)
 		views = append(views, show(ir.Present, state))
 		exists = b.And(exists, b.Ne(state, b.Const(absent, 8)))
 	}
-	views = append(views, show(ir.Byte, b.Ite(exists, l.sharedByte(read, h, key, offset), b.Const(0, 8))))
+	views = append(views, show(ir.Byte, b.Ite(exists, l.sharedByte(inEra, h, key, offset), b.Const(0, 8))))
 	if l.watchesAtomics(h) {
 		marked := func(loc location) *term.Term {
 			return b.Ne(b.Fetch(read(loc), b.Const(0, 8), addressOf(key, offset)...), b.Const(0, 8))

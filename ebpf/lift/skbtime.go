@@ -1,11 +1,14 @@
 package lift
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"slices"
 
 	"github.com/cilium/ebpf/asm"
 
 	"github.com/parsegate/parsegate/ebpf/object"
+	"github.com/parsegate/parsegate/equiv/ir"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 )
 
@@ -25,9 +28,30 @@ func (l *lifter) hidesClocks() *term.Term {
 	if !slices.ContainsFunc(l.code, mayReadClockType) {
 		return l.atIngress()
 	}
-	// The verifier skips the code that a loader's settings make dead.
-	l.assume("if both programs have a read of ctx->tstamp_type, the verifier finds it dead in both or in neither")
-	return l.b.And(l.atIngress(), l.unusual("whether the verifier finds the reads of ctx->tstamp_type dead", 1))
+	return l.b.And(l.atIngress(), l.clockTypeIsDead())
+}
+
+// clockTypeIsDead is the condition that the verifier reaches no read of ctx->tstamp_type. It skips the code that a
+// loader's settings make dead, as far as it can tell. It is sure to do so alike only for the same code.
+func (l *lifter) clockTypeIsDead() *term.Term {
+	inBoth := l.unusual("whether the verifier finds the reads of ctx->tstamp_type dead", 1)
+	if !l.doubts(ClockType) {
+		l.assume("if both programs have a read of ctx->tstamp_type, the verifier finds it dead in both or in neither")
+		return inBoth
+	}
+	code, found := hashCode(l.object, l.code, 0)
+	if !found {
+		code = sha256.Sum256(fmt.Append(nil, l.program.Name, l.object.Data))
+	}
+	identity := sha256.Sum256(fmt.Append(nil, code, l.fixed))
+	return l.b.Ite(l.doubt(ClockType), l.nameless(fmt.Sprintf("tstamp_type is dead in %x", identity), 1), inBoth)
+}
+
+// noteClockTypeRead gives up the runs in which the read that is running is dead. There are none.
+func (m *machine) noteClockTypeRead() {
+	if m.doubts(ClockType) {
+		m.require(m.b.Not(m.clockTypeIsDead()), ir.Exit{Verdict: ir.Reject, Reason: StartsOver})
+	}
 }
 
 // visibleTimestamp is what a load of ctx->tstamp gives.

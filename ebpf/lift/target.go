@@ -197,9 +197,7 @@ func (m *machine) tailCall() value {
 		m.refuse("the program that a tail call finds in %s", table.name)
 		return result
 	}
-	if m.rival != nil && !m.isTC() && m.bounds.of(m.now(m.location(headMovedName))).high > 0 {
-		m.assume("the program that a tail call finds does not depend on the headroom, or on bytes that were cut off")
-	}
+	m.handOnHeadroom()
 	way, l := m.wayThrough(table), m.lifter
 	m.set(m.location(nextWayName), number(m.number(way)))
 	m.set(m.location(nextKeyName), number(slot))

@@ -20,7 +20,8 @@ import (
 //
 // Otherwise the call goes into a journal, and the cause is its turn there. That is sound because journals
 // are always compared: if two runs make the same calls with the same operands in the same order, each
-// call meets the same kernel, and so gives the same.
+// call meets the same kernel, and so gives the same. Under Options.DigestCalls they are not, so there the turn is
+// no count, but a digest of all the calls so far.
 
 // unknownCall is one call that is being worked out.
 type unknownCall struct {
@@ -40,7 +41,10 @@ type operandBuffer struct {
 	access  helper.Access
 }
 
-func (m *machine) unknownCall() value {
+func (m *machine) unknownCall() value { return m.callWith() }
+
+// callWith is unknownCall for a function that also depends on some words which the table cannot name.
+func (m *machine) callWith(further ...*term.Term) value {
 	f := m.callee()
 	result := m.opaque("the result of " + f.Name)
 	switch {
@@ -52,14 +56,11 @@ func (m *machine) unknownCall() value {
 	case f.Nature == helper.Clock:
 		return m.readClock(f.Name)
 	}
-	if f.Number == asm.FnCloneRedirect {
-		// The call runs the programs at the device's egress before it returns, perhaps even this one.
-		m.assume("no program that meets a clone of the packet uses its maps or globals, or chooses a target")
-	}
 	c := &unknownCall{machine: m, function: f}
 	c.readArguments()
 	c.requireBuffersApart()
 	c.readState()
+	c.add(further...)
 	if m.ended {
 		return result
 	}
@@ -87,6 +88,9 @@ func (c *unknownCall) isJournalled() bool {
 	readsBytes := f.Reads&helper.Metadata != 0 || f.Reads&helper.PacketBytes != 0 && !isPacketReader(f)
 	return f.Nature == helper.Effect || f.Writes != 0 || len(f.WritesFields) > 0 || readsBytes
 }
+
+// isCausedByTurn reports whether the call's operands are compared, so that they need no digest.
+func (c *unknownCall) isCausedByTurn() bool { return c.isJournalled() && !c.digestsCalls }
 
 func (c *unknownCall) add(numbers ...*term.Term) {
 	for _, n := range numbers {
@@ -209,7 +213,7 @@ func (c *unknownCall) readState() {
 	if state&(helper.PacketBytes|helper.PacketLength|helper.Geometry) != 0 {
 		c.add(c.packetLength(), c.totalLength())
 	}
-	if state&helper.PacketBytes != 0 && !c.isJournalled() {
+	if state&helper.PacketBytes != 0 && !c.isCausedByTurn() {
 		c.numbers = append(c.numbers, c.wholePacket()...)
 	}
 	if state&helper.Geometry != 0 {
@@ -222,13 +226,16 @@ func (c *unknownCall) readState() {
 		c.numbers = append(c.numbers, c.field(read.name))
 	}
 	c.numbers = append(c.numbers, c.hiddenState(state)...)
-	if state&^helper.PacketLength != 0 && !c.isJournalled() {
+	if f.Number == asm.FnRingbufQuery && c.table != nil {
+		c.add(c.ringPositions(c.table.home)...)
+	}
+	if (state&^helper.PacketLength != 0 || c.isJournalled()) && !c.isCausedByTurn() {
 		c.add(c.now(c.turns(ir.Calls)))
 	}
 }
 
 func (c *unknownCall) findCause() {
-	if c.isJournalled() {
+	if c.isCausedByTurn() {
 		c.cause = c.now(c.turns(ir.Calls))
 		return
 	}
@@ -311,6 +318,8 @@ func (c *unknownCall) count() {
 	var parts []part
 	if c.describes(subject) {
 		parts = []part{{ir.Arguments, c.probedNumber()}, {ir.Byte, c.probedBytes()}}
+	} else if c.digestsCalls {
+		parts = []part{{ir.Arguments, number(c.cause)}}
 	}
 	c.enterInJournal(subject, c.b.Bool(true), parts...)
 }

@@ -109,7 +109,9 @@ func (m *machine) adjustHead() value {
 		return m.failure(errnoInvalid)
 	}
 	m.requireKnownHeadroom(b.Sle(m.number(0), delta))
+	m.uncoverCopies(delta)
 	m.moveMetadata(delta)
+	m.noteHeadMove(delta)
 	m.set(m.location(headMovedName), number(m.number(1)))
 	m.set(m.location(headName), number(head))
 	m.resize(length, total)
@@ -176,6 +178,7 @@ func (m *machine) pullFragments() value {
 	}
 	m.set(m.location(slidName), number(b.Add(slid, m.onlyIf(slides, lacking))))
 	m.resize(wanted, m.totalLength())
+	m.noteHeadMove(m.number(0), m.onlyIf(slides, lacking))
 	// Bytes that were cut from the head do not slide with the rest.
 	strands := b.And(slides, m.is(m.now(m.location(headMovedName)), 1))
 	m.set(m.location(strandedName), number(b.Ite(strands, m.number(1), m.now(m.location(strandedName)))))

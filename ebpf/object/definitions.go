@@ -43,6 +43,20 @@ type ProgramDefinition struct {
 	RunConfig []string
 }
 
+// HasHandler reports whether the program names a function for bpf_throw to call.
+func (p ProgramDefinition) HasHandler() bool {
+	return slices.ContainsFunc(p.Tags, func(tag string) bool { return strings.HasPrefix(tag, "exception_callback:") })
+}
+
+// ChainsAfter reports whether RunConfig has libxdp hand the packet to its next program after an action, such
+// as XDP_DROP.
+func (p ProgramDefinition) ChainsAfter(action string) bool {
+	return slices.ContainsFunc(p.RunConfig, func(setting string) bool {
+		name, value, _ := strings.Cut(setting, "=")
+		return name == action && value != "0"
+	})
+}
+
 // MapDefinition says how a map is made.
 type MapDefinition struct {
 	Name               string

@@ -41,6 +41,15 @@ type Extern struct {
 	Type btf.Type
 }
 
+// Identity is the same for two symbols only if each kernel has both or neither. To a loader, a weak kfunc whose
+// prototype is not the kernel's does not exist: that is how a program chooses among the flavours of one name.
+func (e *Extern) Identity() string {
+	if e.Type == nil {
+		return e.Name
+	}
+	return e.Name + " as " + shapeOf(e.Type, 0)
+}
+
 // readExterns describes the undefined symbols, by the names that they have in the file.
 func readExterns(symbols []elf.Symbol, types *rawBTF) map[string]*Extern {
 	externs := map[string]*Extern{}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/parsegate/parsegate/ebpf/lift"
 	"github.com/parsegate/parsegate/equiv"
 	"github.com/parsegate/parsegate/equiv/cert"
 	"github.com/parsegate/parsegate/equiv/claim"
@@ -66,6 +67,9 @@ type Result struct {
 	Stream *Stream
 	// Ignored is what the options leave out of the claim.
 	Ignored []string
+
+	// doubts are those without which an undecided claim holds.
+	doubts []lift.Doubt
 }
 
 // Refuted reports whether the result has evidence against the claim.
@@ -114,6 +118,9 @@ func decide(ctx context.Context, statement *claim.Statement, options Options) (*
 	}
 	if found.Unassigned != "" {
 		return nil, errors.New(found.Unassigned)
+	}
+	if doubts := doubtsBehind(found.Witnesses); len(doubts) > 0 {
+		return decideInDoubt(ctx, statement, doubts, options)
 	}
 	result := newResult(statement, found)
 	if err := result.confirmWitnesses(read); err != nil {

@@ -82,7 +82,9 @@ func TestWholeObjects(t *testing.T) {
 		resized   = `MAP(m, HASH, int, 1 + NEW)` + passes
 		second    = passes + `XDP(second) { return XDP_DROP + NEW; }`
 		dropCount = `MAP(record, PERCPU_ARRAY, int, 1) XDP(f) { FIND(record) *value += 1 + NEW; return XDP_DROP; }`
-		called    = `XDP(stage) { return XDP_DROP + NEW; }
+		padded    = `struct gap { char a; int b; }; MAP(record, PERCPU_ARRAY, struct gap, 1)
+			XDP(f) { FIND(record) *value = 1 + (NEW << 16); return XDP_PASS; }`
+		called = `XDP(stage) { return XDP_DROP + NEW; }
 			struct { __uint(type, BPF_MAP_TYPE_PROG_ARRAY); __uint(max_entries, 1); __uint(key_size, 4);
 				__array(values, int(void *)); } next SEC(".maps") = { .values = { (void *)&stage } };
 			XDP(first) { bpf_tail_call(ctx, &next, 0); return XDP_PASS; }`
@@ -119,15 +121,28 @@ func TestWholeObjects(t *testing.T) {
 		"the record's members are swapped": {want: cert.Fails, source: `
 			struct pair { int EITHER(a, b), EITHER(b, a); }; MAP(record, ARRAY, struct pair, 1)
 			XDP(f) { FIND(record) ((struct pair *)value)->a = 1; ((struct pair *)value)->b = 2; return XDP_PASS; }`},
+		"the record's padding":       {source: padded, want: cert.Fails},
+		"padding is ignored with it": {source: padded, ignore: "map:record", want: cert.Holds},
+		"members are swapped beside a program with atomics": {want: cert.Fails, source: `
+			struct pair { int EITHER(a, b), EITHER(b, a); }; MAP(record, ARRAY, struct pair, 1) int total;
+			XDP(f) { FIND(record) ((struct pair *)value)->a = 1; ((struct pair *)value)->b = 2; return XDP_PASS; }
+			XDP(g) { __sync_fetch_and_add(&total, 1); return XDP_PASS; }`},
 		"a hash map called record": {source: `MAP(record, HASH, EITHER(int, long), 1)` + passes, want: cert.Fails},
 
 		"sections are swapped": {want: cert.Fails, source: `
 			SEC(EITHER("in", "out")) int a(struct __sk_buff *ctx) { return 0; }
 			SEC(EITHER("out", "in")) int b(struct __sk_buff *ctx) { return 2; }`},
+		"ingress becomes egress": {want: cert.Fails, source: `
+			SEC(EITHER("tc/ingress", "tc/egress")) int a(struct __sk_buff *ctx) { return 0; }`},
 		"a section names another slot": {want: cert.Fails, source: `
 			SEC(EITHER("1/0", "1/1")) int a(struct __sk_buff *ctx) { return 0; }`},
 
 		"an unchanged probe": {want: cert.Holds, source: passes + `SEC("kprobe/f") int probe(void *ctx) { return 0; }`},
+		"a probe's handler changes": {want: cert.Undecided, source: passes + `
+			extern void bpf_throw(long) __ksym;
+			__noinline int handler(long cookie) { return cookie + NEW; }
+			SEC("kprobe/f") __attribute__((btf_decl_tag("exception_callback:handler")))
+			int probe(void *ctx) { bpf_throw(1); return 0; }`},
 		"a probe reads another setting": {want: cert.Undecided, source: passes + `
 			extern int CONFIG_HZ __kconfig __weak, CONFIG_NR_CPUS __kconfig __weak;
 			SEC("kprobe/f") int probe(void *ctx) { return EITHER(CONFIG_HZ, CONFIG_NR_CPUS); }`},

@@ -99,6 +99,8 @@ type Claim struct {
 	// onReject are those of OnAccept that must also hold for a rejected packet of at least the fate rejectSeenFrom.
 	onReject       []Goal
 	rejectSeenFrom ir.Fate
+	// onShot are further goals for when both sides return TC_ACT_SHOT.
+	onShot []Goal
 	// variant, if set, gives the goals in place of the verdict and OnAccept.
 	variant   *variant
 	importers [2]*term.Rewriter

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/parsegate/parsegate/ebpf/lift"
 	"github.com/parsegate/parsegate/ebpf/object"
 	"github.com/parsegate/parsegate/equiv/ir"
 	"github.com/parsegate/parsegate/equiv/ir/term"
@@ -13,7 +14,7 @@ import (
 	"github.com/parsegate/parsegate/internal/option"
 )
 
-// The words of ClaimOptions.Ignore.
+// The words of ClaimOptions.Ignore. Each lift.Doubt is one too.
 const (
 	IgnorePacket      = "packet"
 	IgnoreMaps        = "maps"
@@ -24,7 +25,7 @@ const (
 	IgnoreMap = "map:"
 )
 
-// Ignorable lists all that can be left out of a claim about objects.
+// Ignorable lists the effects that can be left out of a claim about objects.
 func Ignorable() []string {
 	return []string{IgnoreContext, IgnoreDefinitions, IgnoreEvents, IgnoreMaps, IgnorePacket}
 }
@@ -41,6 +42,10 @@ func newIgnored(words []string, left, right *Input) (ignored, error) {
 
 // CheckIgnored refuses a word of ClaimOptions.Ignore that means nothing for some objects, which may be nil.
 func CheckIgnored(words []string, objects ...*object.Object) error {
+	known := Ignorable()
+	for _, doubt := range lift.Doubts() {
+		known = append(known, string(doubt))
+	}
 	for _, word := range words {
 		name, isMap := strings.CutPrefix(word, IgnoreMap)
 		defines := func(o *object.Object) bool {
@@ -49,8 +54,8 @@ func CheckIgnored(words []string, objects ...*object.Object) error {
 		switch {
 		case isMap && !slices.ContainsFunc(objects, defines):
 			return fmt.Errorf("%s: no map or global variable has this name", option.Ignore.With(word))
-		case !isMap && !slices.Contains(Ignorable(), word):
-			return fmt.Errorf("%s: want %s or %sNAME", option.Ignore.With(word), strings.Join(Ignorable(), ", "), IgnoreMap)
+		case !isMap && !slices.Contains(known, word):
+			return fmt.Errorf("%s: want %s or %sNAME", option.Ignore.With(word), strings.Join(known, ", "), IgnoreMap)
 		}
 	}
 	return nil

@@ -74,6 +74,12 @@ func (c *Claim) Goals(exits Exits) []Goal {
 		return broken(Verdict)
 	case c.CompareReasons && left.Reason != right.Reason:
 		return broken(Reason)
+	case left.Reason == lift.TCShot && len(c.onShot) > 0:
+		goals := c.withEffects(c.OnAccept, ir.Dropped)
+		if left.Verdict == ir.Reject {
+			goals = c.rejectGoals(ir.Dropped)
+		}
+		return slices.Concat(goals, c.onShot)
 	case left.Verdict == ir.Reject:
 		return c.rejectGoals(max(left.Fate, right.Fate))
 	case !c.CompareLength:

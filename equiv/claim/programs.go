@@ -89,6 +89,10 @@ func sameCode(objects [2]*object.Object, names [2]string) bool {
 	if leftErr != nil || rightErr != nil {
 		return false
 	}
+	// The kernel calls a handler that no instruction names.
+	if left.HasHandler() || right.HasHandler() {
+		return names[Left] == names[Right] && bytes.Equal(objects[Left].Data, objects[Right].Data)
+	}
 	return slices.EqualFunc(left.Instructions, right.Instructions, func(x, y object.Instruction) bool {
 		sameOperands := x.Dst == y.Dst && x.Src == y.Src && x.Offset == y.Offset && x.Constant == y.Constant
 		sameFields := x.OpCode == y.OpCode && sameOperands
@@ -102,7 +106,7 @@ func sameExtern(x, y *object.Extern) bool {
 	if x == nil || y == nil {
 		return x == y
 	}
-	return x.Kind == y.Kind && x.Name == y.Name && x.Weak == y.Weak
+	return x.Kind == y.Kind && x.Identity() == y.Identity() && x.Weak == y.Weak
 }
 
 func sameRelocation(x, y *object.Relocation) bool {

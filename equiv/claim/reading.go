@@ -37,7 +37,9 @@ type Role struct {
 	program              string
 	describe             func(ir.Subject) bool
 	split, wire, atomics bool
-	longFrames           bool
+	longFrames, padding  bool
+	digestCalls          bool
+	doubts               []lift.Doubt
 	firstBuffer          int
 }
 
@@ -149,6 +151,7 @@ func (in *Input) lift(code, rival *object.Object, role Role) (*Reading, error) {
 	options.Program = cmp.Or(role.program, options.Program)
 	options.TC, options.Describe, options.Split, options.Atomics = role.TC, role.describe, role.split, role.atomics
 	options.Wire, options.FirstBuffer, options.LongFrames = role.wire, role.firstBuffer, role.longFrames
+	options.Doubts, options.DigestCalls, options.Padding = role.doubts, role.digestCalls, role.padding
 	if role.Deployed {
 		r.Code, r.deployed, err = lift.LiftDeployed(code, options.Program, role.wire)
 	} else {

@@ -78,6 +78,9 @@ func stateSides(inputs [2]*Input, roles [2]Role, terms Terms) (*Statement, error
 	var sides [2]*Reading
 	for side, in := range s.inputs {
 		s.roles[side].longFrames = terms.MaxFrame > DefaultMergedFrame
+		if roles[side].Rival != nil {
+			s.roles[side].doubts = ignored(terms.Ignore).doubts()
+		}
 		var err error
 		sides[side], err = in.read(s.roles[side])
 		if err != nil {
@@ -182,8 +185,8 @@ func newDraft(sides [2]*Reading, terms Terms) (*draft, error) {
 	c.Options = terms.JSON()
 	d := &draft{Claim: c, sides: sides, options: terms.ClaimOptions}
 	steps := []func() error{
-		d.addComparison, d.relateGraphAndTable, d.addRecordOnReject, d.addEffects, d.restrictToRealRuns,
-		d.addConditions, d.shareInputs, d.excludeResubmits, d.addDesign,
+		d.addComparison, d.relateGraphAndTable, d.addRecordOnReject, d.addEffects, d.addClassifierGoals,
+		d.restrictToRealRuns, d.addConditions, d.shareInputs, d.excludeResubmits, d.addDesign,
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -49,8 +50,8 @@ type wholeDraft struct {
 	objects [2]*object.Object
 	asked   Terms
 	skip    ignored
-	// atomics says that some part watches how memory is written.
-	atomics bool
+	// atomics says that some part watches how memory is written, and plain that some part does not.
+	atomics, plain bool
 }
 
 func stateWhole(inputs [2]*Input, terms Terms, skip ignored) (*Statement, error) {
@@ -141,8 +142,10 @@ func (d *wholeDraft) roles(pair object.ProgramPair) (roles [2]Role) {
 	if !d.stopsEarly() {
 		both.describe = func(subject ir.Subject) bool { return !d.skip.covers(subject) }
 		both.atomics = lift.UsesAtomics(d.objects[Left], pair.Old.Name) || lift.UsesAtomics(d.objects[Right], pair.New.Name)
-		d.atomics = d.atomics || both.atomics
+		d.atomics, d.plain = d.atomics || both.atomics, d.plain || !both.atomics
+		both.padding = d.comparesPadding(both.atomics)
 	}
+	both.digestCalls = d.stopsEarly()
 	for side := range roles {
 		roles[side] = both
 		roles[side].Rival, roles[side].program = d.inputs[1-side], programs[side].Name
@@ -173,20 +176,29 @@ func (d *wholeDraft) recordsMayBeLaidOutApart() bool {
 	return isCompiled || isNamed || len(d.asked.Pair)+len(d.asked.Export) > 0 || d.asked.Compare != CompareFields
 }
 
-// movedMembers finds what matching the records' members by name would hide.
-func (d *wholeDraft) movedMembers() []object.Difference {
-	if d.recordsMayBeLaidOutApart() {
-		return nil
-	}
-	var records [2]*object.Record
+// plainRecords gives the records if both objects have one whose readers go by its bytes.
+func (d *wholeDraft) plainRecords(atomics bool) (records [2]*object.Record, found bool) {
 	for side, o := range d.objects {
 		// The parts report a record that cannot be read.
-		records[side], _ = lift.RecordOf(o, "", d.atomics)
-		if records[side] == nil {
-			return nil
-		}
+		records[side], _ = lift.RecordOf(o, "", atomics)
+	}
+	return records, !d.recordsMayBeLaidOutApart() && !slices.Contains(records[:], nil)
+}
+
+// movedMembers finds what matching the records' members by name would hide.
+func (d *wholeDraft) movedMembers() []object.Difference {
+	records, found := d.plainRecords(d.atomics && !d.plain)
+	if !found {
+		return nil
 	}
 	return object.RecordDifferences(records[Left], records[Right])
+}
+
+// comparesPadding reports whether a part takes that in. Where it lies apart, so does a member, which is reported.
+func (d *wholeDraft) comparesPadding(atomics bool) bool {
+	records, found := d.plainRecords(atomics)
+	isIgnored := d.skip.covers(ir.Subject{Kind: ir.Map, Name: object.RecordMap})
+	return found && !isIgnored && reflect.DeepEqual(records[Left].Padding(), records[Right].Padding())
 }
 
 // waives reports whether the options account for a difference.

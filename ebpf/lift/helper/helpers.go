@@ -189,6 +189,7 @@ var mapHelpers = []Function{
 		changing(MapContents),
 	helper(asm.FnRingbufSubmit, "ringbuf_submit", both, Effect, void, record, u64),
 	helper(asm.FnRingbufDiscard, "ringbuf_discard", both, Effect, void, record, u64),
+	// What the program itself has put into the buffer counts, and the lifter adds that.
 	helper(asm.FnRingbufQuery, "ringbuf_query", both, Fresh, unsigned64, aMap, u64).reading(MapContents),
 	helper(asm.FnRingbufReserveDynptr, "ringbuf_reserve_dynptr", both, Special, status, aMap, u32, u64, newDynptr).
 		changing(MapContents),

@@ -4,7 +4,7 @@ import "slices"
 
 // networkKfuncs leaves out, as generalKfuncs does, those that only a program that may sleep can call.
 var networkKfuncs = []Function{
-	// The driver answers from the packet's descriptor.
+	// Most drivers answer from the packet's descriptor. The lifter adds what the others read.
 	kfunc("xdp_metadata_rx_hash", XDP, Pure, intStatus, ctx, out.of(4), out.of(4)),
 	kfunc("xdp_metadata_rx_timestamp", XDP, Pure, intStatus, ctx, out.of(8)),
 	kfunc("xdp_metadata_rx_vlan_tag", XDP, Pure, intStatus, ctx, out.of(2), out.of(2)),
