@@ -19,18 +19,21 @@ const (
 	Hints Doubt = "hints"
 	// ClockType is a verifier that finds a read of ctx->tstamp_type dead in one program only: see skbtime.go.
 	ClockType Doubt = "tstamp-type"
+	// Locks is another CPU that counts on the lock under which the old program writes: see lock.go.
+	Locks Doubt = "locks"
 	// Classes is a classifier that is attached without direct-action: see classifier.go.
 	Classes Doubt = "classes"
 )
 
 // Doubts lists them all.
-func Doubts() []Doubt { return []Doubt{Egress, OtherHeadroom, Hints, ClockType, Classes} }
+func Doubts() []Doubt { return []Doubt{Egress, OtherHeadroom, Hints, ClockType, Locks, Classes} }
 
 var doubtConditions = map[Doubt]string{
 	Egress:        "a program that meets a clone from bpf_clone_redirect uses their maps or globals, or chooses a target",
 	OtherHeadroom: "an earlier program has left metadata, or one that is tail-called grows the packet into its headroom",
 	Hints:         "the driver takes its receive hints from the frame's buffer, as veth, virtio_net and igc do",
-	ClockType:     "the verifier finds the reads of ctx->tstamp_type dead in only one, which changes what ctx->tstamp means",
+	ClockType:     "the verifier finds the reads of ctx->tstamp_type dead in only one, which changes ctx->tstamp",
+	Locks:         "it matters that they write the same memory under different spin locks",
 	Classes:       "they are attached without direct-action, so that returning 2 names a class and drops nothing",
 }
 

@@ -56,8 +56,8 @@ type Options struct {
 	TC bool
 	// Describe says which effects get views. If it is nil, none does.
 	Describe func(ir.Subject) bool
-	// Atomics adds views of how shared memory is written.
-	Atomics bool
+	// Atomics adds views of how shared memory is written. Locks adds under which lock, if the doubt Locks is allowed for.
+	Atomics, Locks bool
 	// Split lets a frame come in several buffers.
 	Split bool
 	// LongFrames must be set for a claim about frames of over 65,535 bytes.

@@ -55,7 +55,7 @@ func mapModel(name string) model {
 		return (*machine).remove
 	case "bpf_spin_lock", "bpf_spin_unlock":
 		return func(m *machine) value {
-			m.set(m.location(lockName), m.derived(m.b.Bool(name == "bpf_spin_lock")))
+			m.setLock(name == "bpf_spin_lock")
 			return m.opaque("the result of " + name)
 		}
 	}

@@ -28,6 +28,7 @@ const (
 	// IncomingMetadata names the unknown number of 4-byte words of metadata that a packet comes with.
 	IncomingMetadata = "incoming metadata"
 	largeMetadata    = "whether the kernel takes over 32 bytes of metadata"
+	noMetadata       = "whether the driver has no metadata"
 )
 
 func (l *lifter) metadata() *region {
@@ -68,6 +69,10 @@ func (m *machine) metadataPointer() value {
 	if m.deployed {
 		return m.deployedMetadataPointer()
 	}
+	// Such a driver puts ctx->data_meta one byte behind ctx->data.
+	if m.rival != nil && !m.isTC() && m.ask(m.surrounding(noMetadata, 1)) {
+		return value{region: m.packet(), bits: m.number(1)}
+	}
 	m.useMetadata()
 	exposed, added := m.is(m.now(m.location(metaExposedName)), 1), m.location(metaAddedName)
 	lost := m.b.And(exposed, m.unusual("whether a copy of the packet has lost its metadata", 1))
@@ -100,7 +105,8 @@ func (m *machine) storeMetadata(offset *term.Term, size int, v value) {
 	nearest := m.b.Sub(m.metadataLength(m.now), m.b.AddConst(offset, int64(size-1)))
 	backwards := m.b.SwapBytes(m.b.Slice(v.bits, 0, 8*size))
 	if m.readsHints {
-		m.mark(m.location(metaFingerprintName), m.b.Sub(offset, m.metadataLength(m.now)), m.loadMetadata(offset, size), size, v)
+		fromData := m.b.Sub(offset, m.metadataLength(m.now))
+		m.mark(m.location(metaFingerprintName), fromData, m.loadMetadata(offset, size), size, v)
 	}
 	written := m.get(m.location(metaWrittenName))
 	m.set(m.location(metaWrittenName), m.derived(m.writeBytes(written.bits, nil, nearest, size, backwards), written, v))
@@ -157,7 +163,7 @@ func (m *machine) adjustMeta() value {
 	limit := b.Ite(m.surrounding(largeMetadata, 1), m.number(maxMetadata), m.number(oldLimit))
 	errno := 0
 	switch {
-	case m.ask(m.surrounding("whether the driver has no metadata", 1)):
+	case m.ask(m.surrounding(noMetadata, 1)):
 		errno = errnoUnsupported
 	case !m.ask(b.And(m.fitsInFront(m.head(), added), b.Sle(m.number(0), after))):
 		errno = errnoInvalid

@@ -30,7 +30,7 @@ type settings struct {
 	emptyMaps, wire, stripped bool
 	fresh, everyBlock         bool
 	allowed                   []Doubt
-	digestsCalls              bool
+	digestsCalls, hasLocks    bool
 	// frameBits holds the length of every frame that the claim covers.
 	frameBits int
 	// fixed has the bytes of globals, and of context fields under contextPrefix.
@@ -83,7 +83,7 @@ func resolve(o *object.Object, program *object.Program, options Options) (*setti
 		hasAtomics: options.Atomics,
 		frameBits:  lengthBits,
 	}
-	s.allowed, s.digestsCalls = options.Doubts, options.DigestCalls
+	s.allowed, s.digestsCalls, s.hasLocks = options.Doubts, options.DigestCalls, options.Locks
 	if options.LongFrames {
 		s.frameBits = directBits
 	}

@@ -46,9 +46,6 @@ func (l *lifter) contents(h *home) location  { return l.location("values of %s",
 func (l *lifter) atomics(h *home) location   { return l.location("atomic writes to %s", h.name) }
 func (l *lifter) unguarded(h *home) location { return l.location("other writes to %s", h.name) }
 
-// lockName is 1 while the program holds a spin lock.
-const lockName = "lock held"
-
 func (m *machine) keyOf(r *region) []*term.Term {
 	key := make([]*term.Term, len(r.key))
 	for i, loc := range r.key {
@@ -111,6 +108,7 @@ func (m *machine) writeHome(h *home, key []*term.Term, offset *term.Term, size i
 	}
 	mark(m.atomics(h), guarded)
 	mark(m.unguarded(h), m.b.Not(guarded))
+	m.markLock(h, addressOf(key, offset), size)
 }
 
 // isGuarded is the condition that the current write is atomic, or made under a lock.
@@ -154,6 +152,7 @@ func (l *lifter) viewHome(read reader, h *home) (views []shown) {
 		notAtomic := b.And(exists, marked(l.unguarded(h)))
 		onlyAtomic := b.And(marked(l.atomics(h)), b.Not(notAtomic))
 		views = append(views, show(ir.OnlyAtomic, onlyAtomic), show(ir.NotAtomic, notAtomic))
+		views = append(views, l.viewLock(read, h, addressOf(key, offset))...)
 	}
 	return views
 }
@@ -238,11 +237,13 @@ func (m *machine) touch(h *home) {
 // UsesAtomics reports whether a program has an atomic instruction or may take a lock. An update of a
 // map can take the one in its value.
 func UsesAtomics(o *object.Object, name string) bool {
+	if TakesLock(o, name) {
+		return true
+	}
 	program, err := o.AnyProgram(name)
 	return err == nil && slices.ContainsFunc(program.Instructions, func(ins object.Instruction) bool {
 		isAtomic := ins.OpCode.Class() == asm.StXClass && ins.OpCode.Mode() == asm.AtomicMode
-		locks := ins.IsBuiltinCall() && asm.BuiltinFunc(ins.Constant) == asm.FnSpinLock
-		return isAtomic || locks || ins.IsLoadFromMap() && holdsLock(o.Maps[ins.Reference()])
+		return isAtomic || ins.IsLoadFromMap() && holdsLock(o.Maps[ins.Reference()])
 	})
 }
 

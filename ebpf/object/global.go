@@ -23,7 +23,7 @@ type Global struct {
 	// Settable says that a loader may give it another value than the file's: it is writable or
 	// volatile, or nothing says that it is not.
 	Settable bool
-	// Exported says that it is not static, so that a loader finds it by name.
+	// Exported says that it is neither static nor hidden, so that libbpf offers it by name.
 	Exported bool
 }
 
@@ -76,13 +76,15 @@ func readGlobals(file *elf.File, symbols []elf.Symbol, maps map[string]*ebpf.Map
 		if size := uint64(spec.ValueSize); symbol.Value > size || symbol.Size > size-symbol.Value {
 			return nil, fmt.Errorf("the ELF file is damaged: %s lies outside section %s", symbol.Name, section)
 		}
+		isStatic, visibility := elf.ST_BIND(symbol.Info) == elf.STB_LOCAL, elf.ST_VISIBILITY(symbol.Other)
+		isHidden := visibility == elf.STV_HIDDEN || visibility == elf.STV_INTERNAL
 		global := Global{
 			Name: symbol.Name, Section: section, Offset: int(symbol.Value), Size: int(symbol.Size),
-			Type: typeOfVariable(spec, symbol), Exported: elf.ST_BIND(symbol.Info) != elf.STB_LOCAL,
+			Type: typeOfVariable(spec, symbol), Exported: !isStatic && !isHidden,
 		}
 		// Skeletons and cilium/ebpf offer every exported variable for setting.
 		mayBeVolatile := isVolatile(global.Type, 0) || !hasBTF && !literal.MatchString(symbol.Name)
-		global.Settable = !IsReadOnly(section) || global.Exported || mayBeVolatile
+		global.Settable = !IsReadOnly(section) || !isStatic || mayBeVolatile
 		globals = append(globals, global)
 	}
 	slices.SortStableFunc(globals, func(x, y Global) int {

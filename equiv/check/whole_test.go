@@ -100,6 +100,7 @@ func TestWholeObjects(t *testing.T) {
 		"definitions are ignored":     {source: resized, ignore: "definitions", want: cert.Holds},
 		"a map that is not reached":   {source: resized, program: "pass", want: cert.Holds},
 		"an initial value":            {source: `int limit = 1 + NEW;` + passes, want: cert.Fails},
+		"a global is hidden":          {source: `EITHER(, __hidden) int limit;` + passes, want: cert.Fails},
 		"the second program":          {source: second, want: cert.Fails},
 		"only the first program":      {source: second, program: "pass", want: cert.Holds},
 		"a program in a slot":         {source: called, program: "first", want: cert.Fails},

@@ -26,7 +26,7 @@ type ClaimOptions struct {
 	// Export narrows the outputs compared to those within these paths, or to "none".
 	Export []string `json:"export,omitempty"`
 	// Ignore leaves effects of objects out: "packet", "maps", "map:NAME", "events", "context" and
-	// "definitions". It also takes the doubts "egress", "headroom", "hints", "tstamp-type" and "classes".
+	// "definitions". It also takes the doubts "egress", "headroom", "hints", "tstamp-type", "locks" and "classes".
 	Ignore []string `json:"ignore,omitempty"`
 	// MaxFrame is the longest frame covered if a side is an object. The default is 9216 bytes, and
 	// 65535 for two objects with TC or xdp.frags programs.

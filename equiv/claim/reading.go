@@ -38,7 +38,7 @@ type Role struct {
 	describe             func(ir.Subject) bool
 	split, wire, atomics bool
 	longFrames, padding  bool
-	digestCalls          bool
+	digestCalls, locks   bool
 	doubts               []lift.Doubt
 	firstBuffer          int
 }
@@ -152,6 +152,7 @@ func (in *Input) lift(code, rival *object.Object, role Role) (*Reading, error) {
 	options.TC, options.Describe, options.Split, options.Atomics = role.TC, role.describe, role.split, role.atomics
 	options.Wire, options.FirstBuffer, options.LongFrames = role.wire, role.firstBuffer, role.longFrames
 	options.Doubts, options.DigestCalls, options.Padding = role.doubts, role.digestCalls, role.padding
+	options.Locks = role.locks
 	if role.Deployed {
 		r.Code, r.deployed, err = lift.LiftDeployed(code, options.Program, role.wire)
 	} else {

@@ -103,11 +103,12 @@ const (
 	MetaByte                 // the probed one
 	OnlyAtomic               // whether the probed byte was written, and only ever atomically
 	NotAtomic                // whether it was written in some other way
+	Lock                     // a number for the lock under which it was last written, or zero
 )
 
 var aspectNames = []string{
 	"chosen", "key", "flags", "value", "present", "count", "turn", "length", "arguments", "byte",
-	"metadata-length", "metadata-byte", "only-atomic", "not-atomic",
+	"metadata-length", "metadata-byte", "only-atomic", "not-atomic", "lock",
 }
 
 func (a Aspect) String() string { return aspectNames[a] }

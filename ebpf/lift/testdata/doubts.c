@@ -179,6 +179,25 @@ TC(tstamp_type_against_a_byte_of_the_packet)
 TC(same_clock_read_first_or_last) { __u32 x, y; SWAP(x = CLOCK, y = HIDE(ctx->tstamp)); ctx->mark = x + y; return 0; }
 TC(same_code_with_a_dead_clock) { if (one_setting) (void)CLOCK; ctx->mark = ctx->tstamp; return 0; }
 
+/* Locks */
+
+struct locked { struct bpf_spin_lock lock; __u32 count; };
+struct { __uint(type, BPF_MAP_TYPE_ARRAY); __uint(max_entries, 2); __type(key, __u32); __type(value, struct locked); }
+	counts SEC(".maps");
+
+#define COUNT(counted, holder) { \
+	struct locked *v[2] = {bpf_map_lookup_elem(&counts, KEY(0)), bpf_map_lookup_elem(&counts, KEY(1))}; \
+	if (!v[0] || !v[1]) \
+		return XDP_DROP; \
+	bpf_spin_lock(&v[holder]->lock); \
+	counted; \
+	bpf_spin_unlock(&v[holder]->lock); \
+	return XDP_PASS; \
+}
+
+XDP(locks_of_another_entry) COUNT(v[0]->count++, NEW)
+XDP(same_lock) COUNT(*(volatile __u32 *)&v[0]->count += NEW; v[0]->count += 2 - NEW, 0)
+
 /* Classes */
 
 #define MARKS_CLASS_2(result) { \
@@ -217,6 +236,12 @@ XDP(differ_second_flavour)
 	if (HIDE((long)bpf_preempt_disable___old))
 		return XDP_PASS;
 	return HIDE((long)bpf_preempt_disable___new) && NEW ? XDP_DROP : XDP_PASS;
+}
+
+XDP(differ_without_support_for_metadata)
+{
+	void *meta = (void *)(long)ctx->data_meta, *data = (void *)(long)ctx->data;
+	return (NEW ? meta == data : meta >= data) ? XDP_DROP : XDP_PASS;
 }
 
 TC(undecided_upper_half_of_a_short_field) { return NEW ? ((volatile __u16 *)&ctx->protocol)[1] : 0; }
