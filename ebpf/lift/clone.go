@@ -14,16 +14,12 @@ import (
 // bpf_clone_redirect runs the programs at a device's egress before it returns. They may read and change every map
 // and global of the caller, send records to its buffers, and overwrite its target.
 //
-// So each such call begins an era. All that outlives the packet starts it with new unknown contents, which both
-// sides share. That is sound because they also end each era alike: the views of a home show it as it was at the
-// call that the probe chooses, and as it ends only if the probe chooses none.
+// So each such call begins an era, and the era is part of each offset in the memories of a home. What a run wrote in
+// one era is not there in the next, which starts with new unknown contents. Both sides share those. That is sound
+// because they also end each era alike: the views of a home show the one that the probe chooses.
 
-const (
-	// eraName is zero until the first such call, and then one more than the turn of the latest.
-	eraName = "clone.era"
-	// eraWatchedName is 1 once the probed call has ended an era.
-	eraWatchedName = "clone.watched"
-)
+// eraName counts such calls.
+const eraName = "clone.era"
 
 // cloneModel leaves the call itself to the table.
 func cloneModel(name string) model {
@@ -62,9 +58,9 @@ func (m *machine) seenAtEgress() *term.Term {
 	return m.digest(reserved, words...)
 }
 
-// beginEra does so if a condition holds.
+// beginEra does so if a condition holds. turn is that of the call.
 func (m *machine) beginEra(when, turn *term.Term) {
-	b, era := m.b, m.b.AddConst(turn, 1)
+	b, era := m.b, m.b.Add(m.now(m.location(eraName)), m.b.ZeroExtend(when, wordBits))
 	homes, usesRecord := m.changeableHomes()
 	if usesRecord || m.describe == nil {
 		m.require(b.Not(when), ir.Exit{Verdict: ir.Unmodelled, Reason: fmt.Sprintf(
@@ -72,17 +68,10 @@ func (m *machine) beginEra(when, turn *term.Term) {
 			Egress.Condition(), option.Ignore.With(string(Egress)))})
 		return
 	}
-	isProbed := b.And(when, b.Eq(turn, b.ZeroExtend(b.Input(ir.ProbeNumber, 32), wordBits)))
-	m.setIf(isProbed, m.location(eraWatchedName), number(m.number(1)))
-	m.setIf(isProbed, m.watched(m.location(eraName)), m.get(m.location(eraName)))
-	m.setIf(when, m.location(eraName), number(era))
+	m.set(m.location(eraName), number(era))
 	for _, h := range homes {
-		for _, memory := range []location{m.contents(h), m.keys(h)} {
-			m.setIf(isProbed, m.watched(memory), m.get(memory))
-			m.setIf(when, memory, number(b.NoWrites()))
-		}
 		m.setIf(when, m.growth(h), number(m.number(0)))
-		m.setIf(when, m.calledOn(h), number(era))
+		m.setIf(when, m.calledOn(h), number(b.AddConst(turn, 1)))
 		m.setIf(when, m.history(h), number(m.digest(m.now(m.history(h)), era)))
 	}
 	for _, r := range m.regionsInUse() {
@@ -127,27 +116,35 @@ func (m *machine) changeableHomes() (homes []*home, usesRecord bool) {
 	return slices.DeleteFunc(homes, func(h *home) bool { return !isChangeable(h) }), usesRecord
 }
 
-// watched has what a location held when the probed call ended its era.
-func (l *lifter) watched(loc location) location {
-	return l.location("%s at the probed clone", l.registers[loc].Name)
+// era gives the present one for a home, or zero if no other program can change that.
+func (m *machine) era(h *home) *term.Term {
+	if !m.hasEras || !isChangeable(h) {
+		return m.number(0)
+	}
+	return m.now(m.location(eraName))
 }
 
-// inWatchedEra gives the reader for the views of a home's keys and bytes.
-func (l *lifter) inWatchedEra(read reader) reader {
+func (l *lifter) probedEra() *term.Term {
 	if !l.hasEras {
-		return read
+		return l.number(0)
 	}
-	return func(loc location) *term.Term {
-		return l.b.Ite(l.is(read(l.location(eraWatchedName)), 1), read(l.watched(loc)), read(loc))
-	}
+	return l.onlyIf(l.doubt(Egress), l.b.ZeroExtend(l.b.Input(ir.ProbeNumber, 32), wordBits))
 }
 
-// inEra gives something about a home at the start of the present era. atFirst is what it was before the run.
-func (l *lifter) inEra(read reader, h *home, what string, atFirst *term.Term, args ...*term.Term) *term.Term {
-	if !l.hasEras || !isChangeable(h) {
+// inEra gives the offset in a home's memories for one in a value, which is below farOffset.
+func (l *lifter) inEra(era, offset *term.Term) *term.Term {
+	const eraSize = 1 << 32
+	if era.IsZero() {
+		return offset
+	}
+	return l.b.Add(offset, l.b.Mul(era, l.number(eraSize)))
+}
+
+// atStartOf gives something about a home at the start of an era. atFirst is what it was before the run.
+func (l *lifter) atStartOf(era *term.Term, h *home, what string, atFirst *term.Term, args ...*term.Term) *term.Term {
+	if era.IsZero() {
 		return atFirst
 	}
-	era := read(l.location(eraName))
 	name := fmt.Sprintf("%s of %s after a clone/%d", what, h.name, len(args))
 	return l.b.Ite(l.is(era, 0), atFirst, l.nameless(name, atFirst.Width, addressOf(args, era)...))
 }

@@ -35,38 +35,39 @@ func (l *lifter) growth(h *home) location { return l.location("growth of %s", h.
 // updates counts the updates of an LRU map that may have evicted.
 func (l *lifter) updates(h *home) location { return l.location("updates of %s", h.name) }
 
-// hadEntry is the condition that a key was there before the changes in the memory of keys.
-func (l *lifter) hadEntry(read reader, h *home, key []*term.Term) *term.Term {
-	return l.inEra(read, h, "an entry", l.wasPresent(h, key), key...)
+// hadEntry is the condition that a key was there at the start of an era.
+func (l *lifter) hadEntry(era *term.Term, h *home, key []*term.Term) *term.Term {
+	return l.atStartOf(era, h, "an entry", l.wasPresent(h, key), key...)
 }
 
 // entryState leaves out evictions. They are the kernel's choice, and no difference between two programs.
-func (l *lifter) entryState(read reader, h *home, key []*term.Term) *term.Term {
-	before := l.b.ZeroExtend(l.hadEntry(read, h, key), 8)
-	return l.b.Fetch(read(l.keys(h)), before, addressOf(key, l.number(stateOffset))...)
+func (l *lifter) entryState(read reader, era *term.Term, h *home, key []*term.Term) *term.Term {
+	before := l.b.ZeroExtend(l.hadEntry(era, h, key), 8)
+	return l.b.Fetch(read(l.keys(h)), before, addressOf(key, l.inEra(era, l.number(stateOffset)))...)
 }
 
 // hashHas is the condition that a lookup finds a key. Each update of an LRU map may evict any entry
 // that was there before it.
 func (m *machine) hashHas(h *home, key []*term.Term) *term.Term {
 	b := m.b
-	has := b.Ne(m.entryState(m.now, h, key), b.Const(absent, 8))
+	has := b.Ne(m.entryState(m.now, m.era(h), h, key), b.Const(absent, 8))
 	if !isLRU(h.spec) {
 		return has
 	}
 	updates := m.now(m.updates(h))
-	stamp := b.Fetch(m.now(m.keys(h)), b.Const(0, 8), addressOf(key, m.number(stampOffset))...)
+	stamp := b.Fetch(m.now(m.keys(h)), b.Const(0, 8), addressOf(key, m.inEra(m.era(h), m.number(stampOffset)))...)
 	return b.And(has, b.Or(b.Eq(stamp, b.Slice(updates, 0, 8)), b.Not(m.isEvicted(h, key, updates))))
 }
 
 // isEvicted is the condition that an older entry of an LRU map is gone after a number of updates.
 func (m *machine) isEvicted(h *home, key []*term.Term, updates *term.Term) *term.Term {
 	evicts := m.surrounding("whether an update evicts an entry of "+h.name, 1, addressOf(key, updates)...)
-	return m.inEra(m.now, h, "an eviction", evicts, addressOf(key, updates)...)
+	return m.atStartOf(m.era(h), h, "an eviction", evicts, addressOf(key, updates)...)
 }
 
 func (m *machine) setKey(h *home, key []*term.Term, offset int, state *term.Term) {
-	m.set(m.keys(h), number(m.b.Put(m.now(m.keys(h)), state, m.number(1), addressOf(key, m.number(offset))...)))
+	address := addressOf(key, m.inEra(m.era(h), m.number(offset)))
+	m.set(m.keys(h), number(m.b.Put(m.now(m.keys(h)), state, m.number(1), address...)))
 	m.wrote(h.subject, ir.Present, m.number(1), key...)
 	m.changesHome(h)
 }
@@ -80,7 +81,7 @@ func (m *machine) isFull(table *region) *term.Term {
 		load := m.b.ZeroExtend(m.unknown("entries of "+h.name, means, 32, m.keyOf(table)...), wordBits)
 		atFirst = m.b.Ite(m.b.Ule(load, m.capacity(table)), load, m.capacity(table))
 	}
-	used := m.b.Add(m.now(m.growth(h)), m.inEra(m.now, h, "the load", atFirst, m.keyOf(table)...))
+	used := m.b.Add(m.now(m.growth(h)), m.atStartOf(m.era(h), h, "the load", atFirst, m.keyOf(table)...))
 	return m.b.Sle(m.capacity(table), used)
 }
 
@@ -143,8 +144,8 @@ func (m *machine) putInHash(h *home, u update, exists *term.Term) {
 	taken := m.takeNode(h, m.needsNode(h, exists))
 	state := b.Const(kept, 8)
 	if h.perCPU {
-		made := b.Ite(m.hadEntry(m.now, h, key), b.Const(renewed, 8), state)
-		state = b.Ite(exists, m.entryState(m.now, h, key), made)
+		made := b.Ite(m.hadEntry(m.era(h), h, key), b.Const(renewed, 8), state)
+		state = b.Ite(exists, m.entryState(m.now, m.era(h), h, key), made)
 	}
 	// In an LRU map, an older pointer may have the key of an entry that was evicted.
 	m.detach(h, key, m.needsNode(h, exists))
@@ -169,7 +170,8 @@ func (m *machine) wasteNode(h *home, u update, copies *term.Term) {
 	}
 	remains := m.b.NoWrites()
 	for i, word := range u.words {
-		remains = m.writeBytes(remains, u.key, m.number(i*wordSize), min(wordSize, h.size-i*wordSize), word.bits)
+		offset := m.inEra(m.era(h), m.number(i*wordSize))
+		remains = m.writeBytes(remains, u.key, offset, min(wordSize, h.size-i*wordSize), word.bits)
 	}
 	m.redirectPointers(taken, u.key, m.get(m.moves(h)), m.derived(remains, u.words...))
 }

@@ -50,7 +50,8 @@ func (m *machine) lookupOnCPU() value {
 	}
 	made := b.Bool(false)
 	if isHash(h.spec) {
-		made = b.Or(b.Not(m.hadEntry(m.now, h, key)), b.Eq(m.entryState(m.now, h, key), b.Const(renewed, 8)))
+		era := m.era(h)
+		made = b.Or(b.Not(m.hadEntry(era, h, key)), b.Eq(m.entryState(m.now, era, h, key), b.Const(renewed, 8)))
 	}
 	return m.pointAt(sharedRegion, m.otherCPUs(h), append(key, cpu, b.ZeroExtend(made, wordBits)))
 }

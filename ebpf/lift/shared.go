@@ -54,12 +54,10 @@ func (m *machine) keyOf(r *region) []*term.Term {
 	return key
 }
 
-func (l *lifter) sharedByte(read reader, h *home, key []*term.Term, offset *term.Term) *term.Term {
-	return l.b.Fetch(read(l.contents(h)), l.unwrittenByte(read, h, key, offset), addressOf(key, offset)...)
-}
-
-func (l *lifter) unwrittenByte(read reader, h *home, key []*term.Term, offset *term.Term) *term.Term {
-	return l.inEra(read, h, "a byte", h.underneath(key, offset), addressOf(key, offset)...)
+// sharedByte reads one of the memories that have a home's bytes.
+func (l *lifter) sharedByte(memory, era *term.Term, h *home, key []*term.Term, offset *term.Term) *term.Term {
+	unwritten := l.atStartOf(era, h, "a byte", h.underneath(key, offset), addressOf(key, offset)...)
+	return l.b.Fetch(memory, unwritten, addressOf(key, l.inEra(era, offset))...)
 }
 
 func (m *machine) loadShared(r *region, offset *term.Term, size int) value {
@@ -70,9 +68,7 @@ func (m *machine) loadShared(r *region, offset *term.Term, size int) value {
 	}
 	m.touch(h)
 	key, memory := m.keyOf(r), m.memoryOf(r)
-	byteAt := func(offset *term.Term) *term.Term {
-		return m.b.Fetch(memory.bits, m.unwrittenByte(m.now, h, key, offset), addressOf(key, offset)...)
-	}
+	byteAt := func(offset *term.Term) *term.Term { return m.sharedByte(memory.bits, m.era(h), h, key, offset) }
 	return m.derived(m.readBytes(offset, size, byteAt), memory)
 }
 
@@ -92,7 +88,7 @@ func (m *machine) storeShared(r *region, offset *term.Term, size int, v value) {
 func (m *machine) writeHome(h *home, key []*term.Term, offset *term.Term, size int, v value) {
 	v = m.compared(h.subject, m.extract(v, 0, size))
 	written := m.get(m.contents(h))
-	m.set(m.contents(h), m.derived(m.writeBytes(written.bits, key, offset, size, v.bits), written, v))
+	m.set(m.contents(h), m.derived(m.writeBytes(written.bits, key, m.inEra(m.era(h), offset), size, v.bits), written, v))
 	m.wrote(h.subject, ir.Byte, m.number(size), addressOf(key, offset)...)
 	if h.reserved {
 		return
@@ -137,14 +133,15 @@ func (l *lifter) viewHome(read reader, h *home) (views []shown) {
 	for i, width := range h.keyBits {
 		key[i] = b.ZeroExtend(b.Slice(b.Input(ir.ProbeKey(i), wordBits), 0, width), wordBits)
 	}
-	offset, inEra := l.probedOffset(), l.inWatchedEra(read)
+	offset, era := l.probedOffset(), l.probedEra()
 	exists := b.Ult(offset, l.number(h.size))
 	if h.spec != nil && (isHash(h.spec) || isStorage(h.spec)) {
-		state := l.entryState(inEra, h, key)
+		state := l.entryState(read, era, h, key)
 		views = append(views, show(ir.Present, state))
 		exists = b.And(exists, b.Ne(state, b.Const(absent, 8)))
 	}
-	views = append(views, show(ir.Byte, b.Ite(exists, l.sharedByte(inEra, h, key, offset), b.Const(0, 8))))
+	probed := l.sharedByte(read(l.contents(h)), era, h, key, offset)
+	views = append(views, show(ir.Byte, b.Ite(exists, probed, b.Const(0, 8))))
 	if l.watchesAtomics(h) {
 		marked := func(loc location) *term.Term {
 			return b.Ne(b.Fetch(read(loc), b.Const(0, 8), addressOf(key, offset)...), b.Const(0, 8))

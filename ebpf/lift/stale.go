@@ -137,7 +137,7 @@ func (m *machine) storeInNode(r *region, offset *term.Term, size int, v value) {
 	for _, other := range m.valuesInUse(h) {
 		sameNode := m.b.And(m.b.Eq(m.now(m.detached(other)), m.now(m.detached(r))), m.sameWords(key, m.keyOf(other)))
 		remains := m.get(m.remains(other))
-		written := m.derived(m.writeBytes(remains.bits, key, offset, size, v.bits), remains, v)
+		written := m.derived(m.writeBytes(remains.bits, key, m.inEra(m.era(h), offset), size, v.bits), remains, v)
 		m.setIf(m.b.And(detached, sameNode), m.remains(other), written)
 	}
 }
