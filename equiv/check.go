@@ -78,6 +78,9 @@ func (p *problem) decide(statement *claim.Statement, options Options) (*Result, 
 		}
 	}
 	p.analyse()
+	if proven := p.proveAroundLoops(statement, options, &found); proven != nil {
+		return proven, nil
+	}
 	for _, chosen := range p.strategies(options) {
 		p.report("searching")
 		s := newSearch(p, chosen, all)

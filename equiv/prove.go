@@ -15,11 +15,29 @@ const briefSteps = 4000
 // proveBriefly gives a proof if a strategy finds one soon and without an alarm, or else nil.
 func (p *problem) proveBriefly(statement *claim.Statement, options Options, chosen strategy) *Result {
 	chosen.steps = briefSteps
+	return p.proveWithoutAlarm(statement, options, chosen)
+}
+
+func (p *problem) proveWithoutAlarm(statement *claim.Statement, options Options, chosen strategy) *Result {
 	s := newSearch(p, chosen, false)
 	if suspects, err := s.run(); err != nil || len(suspects) > 0 {
 		return nil
 	}
 	return s.proveIfAble(statement, options)
+}
+
+// aroundLoopsSteps has room for some hundreds of paths before and behind a loop.
+const aroundLoopsSteps = 40_000
+
+// proveAroundLoops tries cuts in the loops alone, for two programs with one that is too long for a summary. A cut
+// behind the loop may find one side ahead by a write to a map, and then forgets that the maps are related.
+func (p *problem) proveAroundLoops(statement *claim.Statement, options Options, found *findings) *Result {
+	if !p.suitsSummary() || !p.hasLoop() || !found.isEmpty() {
+		return nil
+	}
+	chosen := quickStrategy(claim.Left, true)
+	chosen.loopsOnly, chosen.steps = true, aroundLoopsSteps
+	return p.proveWithoutAlarm(statement, options, chosen)
 }
 
 // proveIfAble gives a proof or nil. Whatever keeps a search from one, the usual order of methods meets it

@@ -70,6 +70,25 @@ TC(same_work_between_clones)
 	return 0;
 }
 
+MAP(members, HASH, 1024);
+
+static long deliver(void *map, __u32 *key, __u32 *device, struct __sk_buff **ctx)
+{
+	return bpf_clone_redirect(*ctx, *device, 0) != 0;
+}
+
+TC(same_clone_for_each_member)
+{
+	struct __sk_buff *passed = ctx;
+	bpf_for_each_map_elem(&members, deliver, &passed, 0);
+	__u32 *count = bpf_map_lookup_elem(&hash, KEY(0));
+	if (count)
+		*count += ctx->len;
+	else
+		bpf_map_update_elem(&hash, KEY(0), KEY(ctx->len), BPF_ANY);
+	return TC_ACT_SHOT;
+}
+
 TC(differ_beside_a_doubt) { NEED(60); __u8 x = p[59]; SWAP(global = 1, CLONE); return NEW && x == 77 ? 2 : 0; }
 
 /* Headroom */
