@@ -49,6 +49,8 @@ type Certificate struct {
 	Example *Example `json:"example,omitempty"`
 	// Parts take the place of all from Registers on, for two objects. There is one for each pair of programs.
 	Parts []*Certificate `json:"parts,omitempty"`
+	// Edition goes with Parts. No proof depends on it.
+	Edition int `json:"edition,omitempty"`
 }
 
 // Reasons are steps over a table of terms of their own, whose registers go by these names.

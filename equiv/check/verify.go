@@ -50,8 +50,9 @@ type VerifyOptions struct {
 // other inputs or options, does not prove the claim, or shows no packet that the claim covers, the
 // error is a *cert.RefusedError.
 //
-// It searches for an invariant only if that of an earlier format no longer fits, and for the further parsers
-// of two specs, which no certificate covers. The result then says so. Obligations without stored steps get new ones.
+// It searches for an invariant only if that of an earlier format or edition no longer fits, and for the further
+// parsers of two specs, which no certificate covers. The result then says so. Obligations without stored steps get
+// new ones.
 func Verify(
 	ctx context.Context, certificate *cert.Certificate, left, right *Parser, options VerifyOptions,
 ) (*Result, error) {
@@ -65,7 +66,7 @@ func Verify(
 		return LimitAsResult(err)
 	}
 	result := newResult(statement, &equiv.Result{Certificate: certificate})
-	if certificate.Version < cert.Version {
+	if certificate.Version < cert.Version || len(certificate.Parts) > 0 && certificate.Edition < cert.Edition {
 		err = result.verifyOld(ctx, options)
 	} else {
 		err = result.verify(ctx, options)

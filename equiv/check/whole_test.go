@@ -201,6 +201,12 @@ func TestForgedPartsAreRefused(t *testing.T) {
 		forged.Parts = parts
 		wantRefusal(what, verify(&forged, left, right))
 	}
+	// One of an earlier edition is proven afresh, if its claim still holds.
+	outdated := *genuine
+	outdated.Edition, outdated.Parts = 0, []*cert.Certificate{a}
+	if err := verify(&outdated, left, right); err != nil {
+		t.Errorf("an earlier edition: %v", err)
+	}
 	wantRefusal("a part for the whole", verify(a, left, right))
 
 	// The forger takes a true proof of less, and says that it is one of all.
@@ -217,6 +223,8 @@ func TestForgedPartsAreRefused(t *testing.T) {
 		narrow.Parts = parts
 		wantRefusal(what, verify(narrow, left, right))
 	}
+	narrow.Edition = 0
+	wantRefusal("an earlier edition", verify(narrow, left, right))
 	narrow.Version, narrow.Parts = 1, nil
 	wantRefusal("format 1", verify(narrow, left, right))
 }
