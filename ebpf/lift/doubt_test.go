@@ -1,6 +1,8 @@
 package lift_test
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -41,6 +43,22 @@ func TestDoubts(t *testing.T) {
 			want(cert.Undecided, "="+word)
 			want(cert.Holds, "", word)
 		})
+	}
+}
+
+func TestSpecMeetsADriverWithoutMetadata(t *testing.T) {
+	const body = `SEC("xdp") int f(struct xdp_md *ctx) {
+		if ((void *)(long)ctx->data_meta > (void *)DATA + CHANGE) return XDP_DROP;
+		NEED(24);
+		return HALF(12) == 8 && p[23] == 17 ? XDP_PASS : XDP_DROP;
+	}`
+	spec := filepath.Join(t.TempDir(), "udp.p4")
+	if err := os.WriteFile(spec, []byte(udpSpec), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for change, want := range map[string]cert.Outcome{"0": cert.Fails, "1": cert.Holds} {
+		path := testenv.Clang{Flags: []string{"-DCHANGE=" + change}}.Compile(t, "udp.c", []byte(packetPrelude+body))
+		wantOutcome(t, want, load(t, spec, claim.ObjectOptions{}), load(t, path, claim.ObjectOptions{}))
 	}
 }
 

@@ -70,7 +70,7 @@ func (m *machine) metadataPointer() value {
 		return m.deployedMetadataPointer()
 	}
 	// Such a driver puts ctx->data_meta one byte behind ctx->data.
-	if m.rival != nil && !m.isTC() && m.ask(m.surrounding(noMetadata, 1)) {
+	if !m.isTC() && m.ask(m.surrounding(noMetadata, 1)) {
 		return value{region: m.packet(), bits: m.number(1)}
 	}
 	m.useMetadata()

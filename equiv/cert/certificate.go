@@ -19,6 +19,10 @@ import (
 // Version is the format of certificates that this release writes. It reads all from 1 on.
 const Version = 2
 
+// Edition counts the releases that have made a claim about objects stronger. The steps of an earlier one may no
+// longer fit, though its claim still holds.
+const Edition = 1
+
 // Certificate is an inductive invariant of the two automata run together, with the order in which
 // they step. Terms are given by their index in Terms.
 //
@@ -26,6 +30,8 @@ const Version = 2
 // to it, and registers go by name.
 type Certificate struct {
 	Version int `json:"version"`
+	// Edition is that of the release that wrote it. No proof depends on it.
+	Edition int `json:"edition,omitempty"`
 	// Inputs are the SHA-256 digests of each side's sources.
 	Inputs  [2][]string     `json:"inputs"`
 	Options json.RawMessage `json:"options,omitempty"`
@@ -49,8 +55,6 @@ type Certificate struct {
 	Example *Example `json:"example,omitempty"`
 	// Parts take the place of all from Registers on, for two objects. There is one for each pair of programs.
 	Parts []*Certificate `json:"parts,omitempty"`
-	// Edition goes with Parts. No proof depends on it.
-	Edition int `json:"edition,omitempty"`
 }
 
 // Reasons are steps over a table of terms of their own, whose registers go by these names.
@@ -105,7 +109,9 @@ const Lemma Rule = "lemma"
 
 // New gives a certificate that is bound to a claim and numbers registers as it does. It proves nothing yet.
 func New(c *claim.Claim) *Certificate {
-	return &Certificate{Version: Version, Inputs: Digests(c), Options: c.Options, Registers: registerNames(c)}
+	return &Certificate{
+		Version: Version, Edition: Edition, Inputs: Digests(c), Options: c.Options, Registers: registerNames(c),
+	}
 }
 
 // Digests identifies the user's files on both sides of a claim. The built-in includes are left out,

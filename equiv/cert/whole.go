@@ -29,13 +29,9 @@ func Join(statement *claim.Statement, proofs []*Proof) *Proof {
 // Bundle gives the certificate of a statement about two objects, from those of its parts.
 func Bundle(parts []*Certificate) *Certificate {
 	return &Certificate{
-		Version: Version, Inputs: parts[0].Inputs, Options: parts[0].Options, Parts: parts, Edition: Edition,
+		Version: Version, Edition: Edition, Inputs: parts[0].Inputs, Options: parts[0].Options, Parts: parts,
 	}
 }
-
-// Edition counts the releases that have made the claim about two objects stronger. The steps of an earlier one may
-// no longer fit, though its claim still holds.
-const Edition = 1
 
 // verifyWhole is Verify for a statement about two objects. verifyPart is Verify for a part.
 func verifyWhole(

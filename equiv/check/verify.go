@@ -66,7 +66,8 @@ func Verify(
 		return LimitAsResult(err)
 	}
 	result := newResult(statement, &equiv.Result{Certificate: certificate})
-	if certificate.Version < cert.Version || len(certificate.Parts) > 0 && certificate.Edition < cert.Edition {
+	hasObject := left.input.IsObject() || right.input.IsObject()
+	if certificate.Version < cert.Version || hasObject && certificate.Edition < cert.Edition {
 		err = result.verifyOld(ctx, options)
 	} else {
 		err = result.verify(ctx, options)
