@@ -33,6 +33,8 @@ type Lazy struct {
 	// valid has the sweeper's proof of some equalities, and tried has the effort last spent on each.
 	valid map[*term.Term]*Sweep
 	tried map[*term.Term]int
+	// favoured is the effort with which the sweeper has just settled a whole query, or zero.
+	favoured int
 
 	// The rest belongs to one query.
 	rescue
@@ -156,6 +158,10 @@ func (s *Lazy) forget() {
 
 func (s *Lazy) search(ctx context.Context, conjuncts []*term.Term) (*World, []*term.Term, error) {
 	s.spared, s.rescue = map[*term.Term]int{}, rescue{effort: slightEffort}
+	if s.favoured > 0 {
+		// Hard queries come in rows, such as a checksum for each length of a header. So the sweeper need not wait.
+		s.rescue = rescue{effort: s.favoured, stalls: s.favoured / effortPerStall}
+	}
 	if goal := conjuncts[0]; goal.Op == term.OpNot && goal.Args[0].Op == term.OpEq {
 		s.openDifference(goal.Args[0].Args[0], goal.Args[0].Args[1])
 	}

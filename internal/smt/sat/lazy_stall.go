@@ -91,9 +91,10 @@ func (s *Lazy) stalled(ctx context.Context, conjuncts []*term.Term) (world *Worl
 	}
 	s.solver.Work += effort * workPerEffort
 	found, err := sweep.decide(ctx, conjuncts)
+	s.favoured = 0
 	if found == nil {
 		if err == nil {
-			s.proof.Whole = sweep.proof()
+			s.proof.Whole, s.favoured = sweep.proof(), effort
 		}
 		return nil, err == nil
 	}
