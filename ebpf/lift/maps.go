@@ -8,6 +8,7 @@ import (
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
 
+	"github.com/parsegate/parsegate/ebpf/object"
 	"github.com/parsegate/parsegate/equiv/ir"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 )
@@ -110,7 +111,8 @@ func (l *lifter) mapHome(name string, inner bool) *home {
 
 // isEmpty reports whether a map is known to start with no entry, or as an array of zeros.
 func (l *lifter) isEmpty(h *home) bool {
-	return l.emptyMaps && !h.inner && len(h.spec.Contents) == 0
+	fills := func(link object.Link) bool { return link.Map == h.subject.Name }
+	return l.emptyMaps && !h.inner && len(h.spec.Contents) == 0 && !slices.ContainsFunc(l.program.Links, fills)
 }
 
 // mapHomes lists the homes of all the maps that the program names, and of the maps within them.

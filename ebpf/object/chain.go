@@ -65,7 +65,7 @@ func (o *Object) Chain(first *Program, room int) (*Program, error) {
 	isForeign := func(link Link) bool { return !mayFollow(first, o.define(o.programs[link.Name])) }
 	links := slices.DeleteFunc(o.Links(), isForeign)
 	taken, isPartial := o.choosePrograms(first.Name, links, room)
-	chain := &Program{ProgramDefinition: first.ProgramDefinition, IsPartial: isPartial}
+	chain := &Program{ProgramDefinition: first.ProgramDefinition, Links: o.Links(), IsPartial: isPartial}
 	for _, name := range taken {
 		next, err := o.link(o.programs[name])
 		if err != nil {

@@ -20,7 +20,9 @@ const NoTarget = -1
 type Program struct {
 	ProgramDefinition
 	Instructions []Instruction
-	// Next is empty unless the program is a Chain. IsPartial says that more room would have taken in more.
+	// The rest is zero unless the program is a Chain. Links are all of the object's, and Next those that are
+	// followed. IsPartial says that more room would have taken in more.
+	Links     []Link
 	Next      []Linked
 	IsPartial bool
 }

@@ -301,6 +301,16 @@ func TestTailCallsAreFollowed(t *testing.T) {
 	}
 }
 
+func TestATaggedSlotIsFilledEvenIfMapsAreEmpty(t *testing.T) {
+	options := only("entry")
+	options.EmptyMaps = true
+	// The first round has no room for the filter.
+	answer := ask(t, compile(t, "chain.c", "HOLE LONG TAGGED", options), holes.IPv4Options)
+	if answer.Outcome != cert.Undecided {
+		t.Errorf("%+v", answer)
+	}
+}
+
 func TestAFindingNamesTheSlotOfItsProgram(t *testing.T) {
 	answer := ask(t, compile(t, "chain.c", "HOLE", only("filter")), holes.IPv4Options)
 	if f := answer.Finding; f == nil || len(f.Slots) != 1 || f.Slots[0].Map != "next" || f.Slots[0].Index != 1 {
