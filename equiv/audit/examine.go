@@ -253,7 +253,7 @@ func (f *Finding) addNeeds(replay *confirm.Replay) {
 	for _, line := range replay.Needs() {
 		// A run's Outer and Sent say these better, and any route will do.
 		isStale := f.Kind == holes.StaleBytes && strings.Contains(line, "in its headroom")
-		isShown := isStale || strings.HasPrefix(line, "ctx->vlan_") || strings.HasPrefix(line, "a byte of bpf_fib_lookup")
+		isShown := isStale || strings.HasPrefix(line, "ctx->vlan_") || strings.HasPrefix(line, confirm.RouteByte)
 		if !isShown && !slices.Contains(f.Needs, line) {
 			f.Needs = append(f.Needs, line)
 		}

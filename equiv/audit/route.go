@@ -6,6 +6,7 @@ import (
 
 	"github.com/parsegate/parsegate/equiv"
 	"github.com/parsegate/parsegate/equiv/internal/situation"
+	"github.com/parsegate/parsegate/internal/confirm"
 	"github.com/parsegate/parsegate/xdp/veth"
 )
 
@@ -13,7 +14,7 @@ import (
 // runs get the device and the addresses of that.
 
 // routeByte names the bytes that the call leaves. Their last argument is an offset in struct bpf_fib_lookup.
-const routeByte = "a byte of bpf_fib_lookup/3"
+const routeByte = confirm.RouteByte + "/3"
 
 const routeDeviceAt, routeTagAt, routeTagSize = 8, 48, 4
 

@@ -26,6 +26,9 @@ const InKernel = "in the kernel"
 // LiftedOnly begins what is said of a run that no test run could repeat. The reason follows.
 const LiftedOnly = "on the lifted automaton only: "
 
+// RouteByte is what the lifter calls a byte that a route lookup leaves in its argument.
+const RouteByte = "a byte of bpf_fib_lookup"
+
 // testRun is a witness's surroundings in the terms of a sandbox.
 type testRun struct {
 	*Replay
@@ -145,6 +148,7 @@ func (t *testRun) arrangeSurroundings() {
 		case t.Routes && given.Function == "bpf_fib_lookup" && t.input.Route == nil:
 			t.input.Route = new(veth.Route(given.Value))
 			ordinary = append(ordinary, "that "+evidence.Describe(given)+" for these addresses")
+		case t.Routes && given.What == RouteByte:
 		case given.Name == lift.IncomingMetadata && !t.isTC():
 			t.input.Metadata = make([]byte, 4*given.Value)
 		case given.Name == ir.DirectBytes && given.Value < xdp.MinFrame:
