@@ -99,9 +99,12 @@ func (p *preparation) compileFarReaching(ctx context.Context) *check.Result {
 // loop.
 const retriesForLongFrames = 1
 
+// leastRetrySteps is a second or two. The retries get as many steps as the first strategy took, and at least these.
+const leastRetrySteps = 50_000
+
 // checkLongFrames asks what is proven of an object again, for frames of up to claim.LongestFrame. Only a
 // proof is of use, and a frame of tens of kilobytes is slow to find, so it looks for none. It gives up after
-// some retries, each of which has a limit of steps, so the answer does not depend on how busy the host is.
+// a count of retries or of steps, so the answer does not depend on how busy the host is.
 func checkLongFrames(
 	ctx context.Context, proof *cert.Proof, retries int, options check.Options,
 ) (*check.Result, error) {
@@ -118,8 +121,12 @@ func checkLongFrames(
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	progress := options.Progress
+	firstSteps := 0
 	options.Progress = func(stats equiv.Stats) {
-		if stats.FailedStrategies > retries {
+		if stats.FailedStrategies == 0 {
+			firstSteps = stats.Steps
+		}
+		if stats.FailedStrategies > retries || stats.Steps-firstSteps > max(firstSteps, leastRetrySteps) {
 			giveUp()
 		}
 		if progress != nil {
