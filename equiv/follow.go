@@ -22,6 +22,9 @@ func (s *stepper) mayFollow(p position) bool {
 	if paced && s.readsBeyond(p, frontier) {
 		return false
 	}
+	if !p.rushing && s.awaitsSign(p) {
+		return false
+	}
 	waitsAt := func(guard *term.Term) bool {
 		leader := s.strategy.leader
 		if paced && s.shapeAt(p.at, leader).cyclic && s.isCutPoint(p, leader) && !isUnknown(guard) {
@@ -51,21 +54,36 @@ func (s *stepper) waitsAt(p position, guard *term.Term) bool {
 		return true
 	case p.rushing:
 		return false
-	case !s.inLoop(p.at) && s.leaderAsksNext(p, guard):
-		return true
+	case !s.inLoop(p.at) && !guard.Contains(term.OpLength) && s.leaderAsksNext(p, guard):
+		// A length check is not waited at: if it was hoisted, the follower has tests of earlier bytes still to make.
+		return !s.isTiedToNumber(p, guard)
 	default:
 		return s.readsAhead(p, guard) || s.checksFarAhead(p, guard) || s.loopsAhead(p, guard)
 	}
 }
 
-// leaderAsksNext reports whether the leader's own node makes the same test. A follower that went on would
-// stay ahead through a whole row of such tests, and each would multiply the states.
+// leaderAsksNext reports whether the leader's own node makes the same test, or tests the same byte. A follower that
+// went on would stay ahead through a whole row of such tests, and each would multiply the states.
 func (s *stepper) leaderAsksNext(p position, guard *term.Term) bool {
 	leader := s.strategy.leader
-	opposite := s.terms.Not(guard)
+	opposite, tested := s.terms.Not(guard), s.words.Symbols(guard)
+	isOfOneByte := len(tested) == 1 && tested[0].Width <= words.SmallWidth
 	return slices.ContainsFunc(s.layout.nodes[leader][p.at[leader]].Edges, func(edge ir.Edge) bool {
 		asked := p.facts.Simplify(s.machine.Value(edge.Guard))
-		return asked == guard || asked == opposite
+		asksOfByte := isOfOneByte && !asked.Contains(term.OpLength) && slices.Contains(s.words.Symbols(asked), tested[0])
+		return asked == guard || asked == opposite || asksOfByte
+	})
+}
+
+// isTiedToNumber reports whether the leader has ruled out bytes of a guard together with a comparison, as in "not both
+// a first fragment and short". A cut may forget that, so the follower should take the condition apart before.
+func (s *stepper) isTiedToNumber(p position, guard *term.Term) bool {
+	isTested := func(symbol *term.Term) bool { return slices.Contains(s.words.Symbols(guard), symbol) }
+	isComparison := func(part *term.Term) bool { return part.Contains(term.OpUle) && len(s.words.Symbols(part)) > 1 }
+	return slices.ContainsFunc(p.facts.NonLinear(), func(condition *term.Term) bool {
+		isRuledOut := condition.Op == term.OpNot && condition.Args[0].Op == term.OpAnd
+		return isRuledOut && slices.ContainsFunc(condition.Args[0].Args, isComparison) &&
+			slices.ContainsFunc(s.words.Symbols(condition), isTested)
 	})
 }
 
@@ -122,8 +140,8 @@ func (s *stepper) loopsAhead(p position, guard *term.Term) bool {
 }
 
 // checksFarAhead reports whether guard is a length check that can wait: the follower is a spec that
-// has caught up, or an earlier check already went beyond the leader's cursor. One such check is
-// hoisted; a second would let a loop run ahead.
+// has caught up, or an earlier check in a loop already went beyond the leader's cursor. One such check is
+// hoisted; a second would let the loop run ahead.
 func (s *stepper) checksFarAhead(p position, guard *term.Term) bool {
 	cursor, ok := s.cursorOf(p, s.strategy.leader)
 	if !ok || !guard.Contains(term.OpLength) {
@@ -135,7 +153,7 @@ func (s *stepper) checksFarAhead(p position, guard *term.Term) bool {
 		return ok && p.facts.AtLeast(lead, 0)
 	}
 	left, ok := s.length().Plus(cursor, -1)
-	return ok && p.facts.AtLeast(left, 1) && p.facts.Least(s.length()) > s.domain.Least(s.length())
+	return ok && s.inLoop(p.at) && p.facts.AtLeast(left, 1) && p.facts.Least(s.length()) > s.domain.Least(s.length())
 }
 
 func (s *stepper) cursorOf(p position, side claim.Side) (words.Form, bool) {

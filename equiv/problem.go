@@ -41,6 +41,8 @@ type problem struct {
 	inOneBuffer term.Rewriter
 	// numbers marks the register parts that states use as counters and offsets.
 	numbers term.Memo[bool]
+	// signs remembers the answers of signsIn.
+	signs term.Memo[[]*term.Term]
 	// mentioned remembers the answers of registersIn.
 	mentioned term.Memo[[]ir.Reg]
 	// listed is room for awakeAt.

@@ -19,6 +19,8 @@ type Options struct {
 	// ProofOnly says that a packet is of no use, so the search does not look for one. A false claim may then be
 	// undecided.
 	ProofOnly bool
+	// Brief stops after the first strategy, for a caller who has another claim to try.
+	Brief bool
 	// Rechecker is the solver that re-checks the certificate.
 	Rechecker cert.Solver
 	// All asks for one witness for each distinct kind of difference, not only the shortest.

@@ -45,6 +45,10 @@ func (s *stepper) sample(p position) *sample {
 	taken.registers = taken.frame.valuation(len(s.machine.Registers))
 	taken.awake = s.awakeAt(p.at, taken.frame)
 	for _, r := range taken.awake {
+		p.facts = s.settleSigns(p.facts, s.machine.Registers[r.reg])
+	}
+	taken.facts = p.facts
+	for _, r := range taken.awake {
 		reg, u := r.reg, r.use
 		value := p.facts.Simplify(s.liveBits(s.machine.Registers[reg], u))
 		switch {

@@ -208,6 +208,9 @@ func (s *stepper) step(p position, side claim.Side) {
 	}
 	node := &s.layout.nodes[side][p.at[side]]
 	s.machine.Enter(p.steps[side])
+	if side != s.strategy.leader {
+		p.facts = s.settleSignsAt(p.facts, node)
+	}
 	branches := s.machine.Branches(p.facts, node.Edges, func(facts *words.Facts) bool {
 		return s.refuted(facts, s.strategy.effort)
 	})

@@ -148,12 +148,11 @@ func (p *problem) strategies(options Options) []strategy {
 	if lazy {
 		second = leader.Other()
 	}
-	return []strategy{
-		p.forLoops(quickStrategy(leader, lazy), options),
-		offsetStrategy(leader),
-		flagStrategy(second),
-		pathStrategy(leader, lazy),
+	first := p.forLoops(quickStrategy(leader, lazy), options)
+	if options.Brief {
+		return []strategy{first}
 	}
+	return []strategy{first, offsetStrategy(leader), flagStrategy(second), pathStrategy(leader, lazy)}
 }
 
 // forLoops gives the first strategy its further ways to settle an alarm, if a side has a loop.

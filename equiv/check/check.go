@@ -30,6 +30,8 @@ type Options struct {
 	Likely bool
 	// ProofOnly says that a witness is of no use, so that no time goes into one. A false claim may then be undecided.
 	ProofOnly bool
+	// Brief gives up where a proof is not found in the usual way.
+	Brief bool
 	// Advisor, if set, knows how to prove a design. Otherwise the design's own comments may say.
 	Advisor prove.Advisor
 	// Progress, if set, is called often with the work done so far.
@@ -103,7 +105,7 @@ func decide(ctx context.Context, statement *claim.Statement, options Options) (*
 	}
 	search := equiv.Options{
 		Rechecker: options.Solver, All: options.All, Likely: options.Likely, ProofOnly: options.ProofOnly,
-		Progress: options.Progress,
+		Brief: options.Brief, Progress: options.Progress,
 	}
 	read := sync.OnceValues(func() ([2]*claim.Reading, error) { return readSides(statement) })
 	if statement.Input(claim.Left) != nil {
