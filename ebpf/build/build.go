@@ -128,8 +128,8 @@ func (b *builder) tryStyles(ctx context.Context) (*Result, error) {
 		if built.Outcome == cert.Holds || blamesSpec(built.Result) {
 			return built, nil
 		}
-		// A packet says more than a limit does.
-		if first == nil || first.Outcome == cert.Undecided && built.Outcome == cert.Fails {
+		// A packet says more than a limit does, and a whole search more than the brief one.
+		if style <= compile.Branching || first.Outcome == cert.Undecided && built.Outcome == cert.Fails {
 			first = built
 		}
 		if ctx.Err() != nil {
@@ -169,7 +169,8 @@ func (b *builder) attempt(ctx context.Context, style compile.Style) (*Result, er
 	if err != nil {
 		return nil, diag.Limitf(diag.Pos{}, "the compiled object cannot be checked: %v", err)
 	}
-	result, err := b.decide(ctx, statement)
+	// The next style is nearly as fast, so this one is not worth a long search.
+	result, err := b.decide(ctx, statement, style == compile.Fast)
 	if err != nil {
 		return nil, err
 	}

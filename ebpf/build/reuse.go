@@ -10,8 +10,9 @@ import (
 
 func (b *builder) name() string { return cmp.Or(b.Name, "the compiled object") }
 
-func (b *builder) decide(ctx context.Context, statement *claim.Statement) (*check.Result, error) {
+func (b *builder) decide(ctx context.Context, statement *claim.Statement, brief bool) (*check.Result, error) {
 	options := check.Options{Solver: b.Solver, Likely: true, Progress: b.Progress, Ledger: b.Ledger}
+	options.Brief, options.ProofOnly = brief, brief
 	return check.Decide(ctx, statement, options)
 }
 
@@ -26,7 +27,7 @@ func (b *builder) reuseOrCompile(ctx context.Context) (*Result, error) {
 		if err != nil || !b.Ledger.Has(statement) {
 			continue
 		}
-		result, err := b.decide(ctx, statement)
+		result, err := b.decide(ctx, statement, false)
 		if err != nil {
 			return nil, err
 		}

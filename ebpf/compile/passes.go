@@ -7,15 +7,16 @@ import "github.com/parsegate/parsegate/ebpf/compile/internal/flow"
 type Style int
 
 const (
-	Fast   Style = iota // adds short cuts through loops, and drops masks that cannot matter
-	Merged              // merges states and bounds checks
-	Plain               // checks each length where the spec does
+	Fast      Style = iota // blends cases, and copies code for the likeliest packets
+	Branching              // adds short cuts through loops, and drops masks that cannot matter
+	Merged                 // merges states and bounds checks
+	Plain                  // checks each length where the spec does
 )
 
 // Styles lists the styles in the order in which to try them.
-func Styles() []Style { return []Style{Fast, Merged, Plain} }
+func Styles() []Style { return []Style{Fast, Branching, Merged, Plain} }
 
-func (s Style) String() string { return [...]string{"fast", "merged", "plain"}[s] }
+func (s Style) String() string { return [...]string{"fast", "branching", "merged", "plain"}[s] }
 
 type pass struct {
 	name string
@@ -36,9 +37,20 @@ var passes = []pass{
 	{"propagate constants", sure((*flow.Program).PropagateConstants), Plain},
 	{"inline", sure((*flow.Program).Inline), Plain},
 	{"collapse skips", sure((*flow.Program).CollapseSkips), Merged},
-	{"weigh", sure((*flow.Program).Weigh), Fast},
-	{"add short cuts", sure((*flow.Program).AddShortCuts), Fast},
+	{"weigh", sure((*flow.Program).Weigh), Branching},
+	{"add short cuts", sure((*flow.Program).AddShortCuts), Branching},
 	{"inline", sure((*flow.Program).Inline), Plain},
+	// Each of the next four goes by weights, which the one before leaves stale.
+	{"weigh", sure((*flow.Program).Weigh), Fast},
+	{"assume usual length", sure((*flow.Program).AssumeUsualLength), Fast},
+	{"weigh", sure((*flow.Program).Weigh), Fast},
+	{"copy hot targets", sure((*flow.Program).CopyHotTargets), Fast},
+	{"remove dead code", sure((*flow.Program).RemoveDead), Fast},
+	{"weigh", sure((*flow.Program).Weigh), Fast},
+	{"blend", sure((*flow.Program).Blend), Fast},
+	{"remove dead code", sure((*flow.Program).RemoveDead), Fast},
+	{"weigh", sure((*flow.Program).Weigh), Fast},
+	{"sink stores", sure((*flow.Program).SinkStores), Fast},
 	// These leave Block.Dead, Block.Weight, Loop.Counter and Region.Rebase for code generation.
 	{"remove dead code", sure((*flow.Program).RemoveDead), Plain},
 	{"weigh", sure((*flow.Program).Weigh), Plain},

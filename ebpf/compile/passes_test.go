@@ -24,34 +24,42 @@ func TestEachPassKeepsTheMeaning(t *testing.T) {
 	for _, path := range paths {
 		t.Run(specName(path), func(t *testing.T) {
 			a := lowerFile(t, path)
-			layout, err := record.New(a, nil)
-			if err != nil {
-				t.Fatal(err)
-			}
-			frames, runner := steeredFrames(a, 10), ir.NewRunner(a)
-			_, err = optimise(a, layout, Options{Profile: frames}, func(pass string, p *flow.Program) {
-				optimised := p.NewRunner()
-				for _, frame := range frames {
-					run, err := runner.Run(ir.World{Packet: frame})
-					if err != nil {
-						t.Fatal(err)
-					}
-					trace := optimised.Run(frame)
-					same := trace.Accepted == (run.Exit.Verdict == ir.Accept)
-					for i, cell := range layout.Cells {
-						value, stored := trace.Cells[i]
-						same = same && (!trace.Accepted || stored && value == runner.Values([]*term.Term{cell.Value})[0])
-					}
-					if !same {
-						t.Fatalf("%q changes the result for %.200x:\n%v", pass, frame, p)
-					}
-				}
-			})
-			if err != nil {
-				t.Fatal(err)
-			}
+			frames := steeredFrames(a, 10)
+			checkEachPass(t, a, frames, frames)
 		})
 	}
+}
+
+// checkEachPass holds the program to its automaton after each pass, and gives the last.
+func checkEachPass(t *testing.T, a *ir.Automaton, profile, frames [][]byte) *flow.Program {
+	t.Helper()
+	layout, err := record.New(a, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	runner := ir.NewRunner(a)
+	last, err := optimise(a, layout, Options{Profile: profile}, func(pass string, p *flow.Program) {
+		optimised := p.NewRunner()
+		for _, frame := range frames {
+			run, err := runner.Run(ir.World{Packet: frame})
+			if err != nil {
+				t.Fatal(err)
+			}
+			trace := optimised.Run(frame)
+			same := trace.Accepted == (run.Exit.Verdict == ir.Accept)
+			for i, cell := range layout.Cells {
+				value, stored := trace.Cells[i]
+				same = same && (!trace.Accepted || stored && value == runner.Values([]*term.Term{cell.Value})[0])
+			}
+			if !same {
+				t.Fatalf("%q changes the result for %.200x:\n%v", pass, frame, p)
+			}
+		}
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return last
 }
 
 // likeliestPath gives the instructions up to the first exit, which is where the layout puts that path.

@@ -1,11 +1,14 @@
 package compile_test
 
 import (
+	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/parsegate/parsegate/ebpf/build"
+	"github.com/parsegate/parsegate/ebpf/compile"
 	"github.com/parsegate/parsegate/equiv/cert"
 	"github.com/parsegate/parsegate/equiv/check"
 	"github.com/parsegate/parsegate/equiv/claim"
@@ -13,16 +16,17 @@ import (
 )
 
 // mustBuild compiles and proves a spec, and counts the styles that it took.
-func mustBuild(t *testing.T, path string, defines, exports []string) (result *build.Result, attempts int) {
+func mustBuild(t *testing.T, path string, defines []string, options build.Options) (result *build.Result, attempts int) {
 	t.Helper()
 	spec, err := check.Load(path, claim.LoadOptions{SpecOptions: claim.SpecOptions{Unspecified: claim.Zero, Defines: defines}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	result, err = build.Object(t.Context(), spec, build.Options{Export: exports, Rewrite: func(object []byte) ([]byte, error) {
+	options.Rewrite = func(object []byte) ([]byte, error) {
 		attempts++
 		return object, nil
-	}})
+	}
+	result, err = build.Object(t.Context(), spec, options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,7 +44,7 @@ func wantProven(t *testing.T, result *build.Result, attempts int) {
 func TestFastestStyleIsProven(t *testing.T) {
 	for name, export := range map[string]string{"filter": "none", "flowkey": "key", "tunnel": "key", "tcpopts": "key"} {
 		t.Run(name, func(t *testing.T) {
-			result, attempts := mustBuild(t, testenv.BaselineSpec(t, name), nil, []string{export})
+			result, attempts := mustBuild(t, testenv.BaselineSpec(t, name), nil, build.Options{Export: []string{export}})
 			wantProven(t, result, attempts)
 		})
 	}
@@ -51,7 +55,21 @@ func TestFastestStyleIsProven(t *testing.T) {
 			continue
 		}
 		t.Run(filepath.Base(path), func(t *testing.T) {
-			result, attempts := mustBuild(t, path, nil, nil)
+			result, attempts := mustBuild(t, path, nil, build.Options{})
+			wantProven(t, result, attempts)
+		})
+	}
+}
+
+func TestBlendsAreProven(t *testing.T) {
+	for seed := range uint64(10) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			source, profile := compile.LayeredCase(t, seed)
+			path := filepath.Join(t.TempDir(), "layered.p4")
+			if err := os.WriteFile(path, []byte(source), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			result, attempts := mustBuild(t, path, nil, build.Options{Profile: profile})
 			wantProven(t, result, attempts)
 		})
 	}
@@ -62,7 +80,7 @@ func TestCorpusIsProven(t *testing.T) {
 	refused := 0
 	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
-			result, attempts := mustBuild(t, testenv.Corpus(t, "p4c", name), nil, nil)
+			result, attempts := mustBuild(t, testenv.Corpus(t, "p4c", name), nil, build.Options{})
 			if attempts == 0 && strings.Contains(result.Reason, "cannot compile this") {
 				refused++
 				return
@@ -72,7 +90,7 @@ func TestCorpusIsProven(t *testing.T) {
 	}
 	t.Run("fabric with options", func(t *testing.T) {
 		options := []string{"WITH_IPV6", "WITH_SPGW", "WITH_XCONNECT", "WITH_INT_SOURCE", "WITH_INT_TRANSIT", "WITH_INT_SINK"}
-		result, attempts := mustBuild(t, testenv.Corpus(t, "p4c", "fabric_20190420", "fabric.p4"), options, nil)
+		result, attempts := mustBuild(t, testenv.Corpus(t, "p4c", "fabric_20190420", "fabric.p4"), options, build.Options{})
 		wantProven(t, result, attempts)
 	})
 	if refused > len(names)/20 {

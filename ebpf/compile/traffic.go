@@ -35,27 +35,38 @@ type alternative struct {
 
 func either(share float64, stack ...frame.Layer) alternative { return alternative{stack, share} }
 
+// each gives every way to put one of the inner alternatives behind one of the outer.
+func each(outer, inner []alternative) (both []alternative) {
+	for _, first := range outer {
+		for _, second := range inner {
+			both = append(both, alternative{slices.Concat(first.stack, second.stack), first.share * second.share})
+		}
+	}
+	return both
+}
+
 // serverTraffic is mostly TCP over untagged IPv4, with some of everything that is common beside it.
 // Only the order of the shares matters much.
-func serverTraffic() []flow.Sample {
-	const taggedShare = 0.1
-	// A parser that reads on beyond these headers still finds bytes to read.
-	payload := []frame.Layer{make(frame.Payload, 128)}
-	ethernet := frame.Example4.Ethernet()
+func serverTraffic() (traffic []flow.Sample) {
+	const portVXLAN, portGeneve = 4789, 6081
+	ethernet, tag := frame.Example4.Ethernet(), func() frame.Layer { return &layers.Dot1Q{VLANIdentifier: 1} }
+	udp := func(port uint16) frame.Layer { return frame.Example4.ToPort(port).UDP() }
+	// gopacket cannot write Geneve. This header has no options, carries Ethernet and has VNI 1.
+	geneve := frame.Payload{0, 0, 0x65, 0x58, 0, 0, 1, 0}
+	vxlan := &layers.VXLAN{ValidIDFlag: true, VNI: 1}
 	links := []alternative{
-		either(1-taggedShare, ethernet),
-		either(taggedShare, ethernet, &layers.Dot1Q{VLANIdentifier: 1}),
+		either(0.81, ethernet),
+		either(0.07, ethernet, tag()),
+		either(0.03, ethernet, tag(), tag()),
+		either(0.06, ethernet, serverIPv4(), udp(portVXLAN), vxlan, frame.Example4.Ethernet()),
+		either(0.02, ethernet, serverIPv4(), udp(portGeneve), geneve, frame.Example4.Ethernet()),
+		either(0.01, ethernet, serverIPv4(), &layers.GRE{}),
 	}
 	networks := []alternative{either(0.75, serverIPv4()), either(0.25, frame.Example6.IP())}
-
-	var traffic []flow.Sample
-	for _, transport := range serverTransports() {
-		for _, network := range networks {
-			for _, link := range links {
-				built := frame.Must(slices.Concat(link.stack, network.stack, transport.stack, payload)...)
-				traffic = append(traffic, flow.Sample{Frame: built, Share: transport.share * network.share * link.share})
-			}
-		}
+	// A parser that reads on beyond these headers still finds bytes to read.
+	payload := make(frame.Payload, 128)
+	for _, kind := range each(each(links, networks), serverTransports()) {
+		traffic = append(traffic, flow.Sample{Frame: frame.Must(append(kind.stack, payload)...), Share: kind.share})
 	}
 	return traffic
 }
@@ -67,27 +78,19 @@ func serverIPv4() *layers.IPv4 {
 }
 
 func serverTransports() []alternative {
-	const portDNS, portHTTPS, portVXLAN, portGeneve = 53, 443, 4789, 6081
+	const portDNS, portHTTPS = 53, 443
 	tcp := func(options []byte) frame.Layer {
 		return frame.Example4.ToPort(portHTTPS).TCP(layers.TCP{Seq: 1, Ack: 1, ACK: true, Window: 512}, options)
 	}
-	udp := func(port uint16) frame.Layer { return frame.Example4.ToPort(port).UDP() }
-
 	// RFC 7323, appendix A, recommends this layout for timestamps.
 	timestamps := []byte{1, 1, 8, 10, 0, 0, 0, 1, 0, 0, 0, 1}
 	synOptions := slices.Concat([]byte{2, 4, 5, 180, 4, 2}, timestamps[2:], []byte{1, 3, 3, 7})
-	// gopacket cannot write Geneve. This header has no options, carries Ethernet and has VNI 1.
-	geneve := frame.Payload{0, 0, 0x65, 0x58, 0, 0, 1, 0}
-	vxlan := &layers.VXLAN{ValidIDFlag: true, VNI: 1}
 	echo := &layers.ICMPv4{TypeCode: layers.CreateICMPv4TypeCode(layers.ICMPv4TypeEchoRequest, 0)}
 	return []alternative{
 		either(0.55, tcp(timestamps)),
 		either(0.15, tcp(nil)),
 		either(0.04, tcp(synOptions)),
-		either(0.16, udp(portDNS)),
+		either(0.25, frame.Example4.ToPort(portDNS).UDP()),
 		either(0.01, echo),
-		either(0.06, udp(portVXLAN), vxlan, frame.Example4.Ethernet(), serverIPv4(), tcp(timestamps)),
-		either(0.02, udp(portGeneve), geneve, frame.Example4.Ethernet(), serverIPv4(), tcp(timestamps)),
-		either(0.01, &layers.GRE{}, serverIPv4(), tcp(timestamps)),
 	}
 }

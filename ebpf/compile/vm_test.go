@@ -3,6 +3,7 @@ package compile
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/parsegate/parsegate/ebpf/object"
@@ -30,6 +31,15 @@ func TestVMLoadsEveryShape(t *testing.T) {
 			for _, style := range Styles() {
 				add(fmt.Sprint(name, "-", style), mustCompile(t, lowerFile(t, testenv.BaselineSpec(t, name)), Options{Style: style}))
 			}
+		}
+		for seed := range uint64(30) {
+			source, profile := LayeredCase(t, seed)
+			add(fmt.Sprint("layered-", seed), mustCompile(t, lowerSource(t, "layered.p4", source), Options{Profile: profile}))
+		}
+		protocols, _ := filepath.Glob(testenv.Testdata(t, "protocols", "*.c"))
+		for _, path := range protocols {
+			spec := strings.TrimSuffix(path, ".c") + ".p4"
+			add(specName(spec), mustCompile(t, lowerFile(t, spec), Options{}))
 		}
 		for seed := range uint64(100) {
 			a, _ := termAutomaton(termtest.New(seed, term.MaxWidth))

@@ -93,18 +93,20 @@ func derive(op asm.ALUOp, x, y flow.Range, constant bool) flow.Range {
 	const small = math.MaxInt32
 	r := anything
 	switch {
-	case op == asm.And && constant:
+	case op == asm.And:
 		r = flow.Range{Hi: min(x.Hi, y.Hi)}
 	case op == asm.RSh && constant:
 		r = flow.Range{Lo: x.Lo >> y.Lo, Hi: x.Hi >> y.Lo}
 	case x.Hi > math.MaxUint32 || y.Hi > small:
+	case !constant && op != asm.Add && op != asm.Sub:
+		// adjust_scalar_min_max_vals gives up on the other operations unless the second operand is known.
 	case op == asm.Add:
 		r = flow.Range{Lo: x.Lo + y.Lo, Hi: x.Hi + y.Hi}
 	case op == asm.Sub && x.Lo >= y.Hi:
 		r = flow.Range{Lo: x.Lo - y.Hi, Hi: x.Hi - y.Lo}
 	case op == asm.Mul:
 		r = flow.Range{Lo: x.Lo * y.Lo, Hi: x.Hi * y.Hi}
-	case op == asm.LSh && constant && y.Lo < 32:
+	case op == asm.LSh && y.Lo < 32:
 		r = flow.Range{Lo: x.Lo << y.Lo, Hi: x.Hi << y.Lo}
 	case op == asm.Or || op == asm.Xor:
 		r = flow.Range{Hi: term.Mask(term.BitsFor(x.Hi | y.Hi))}
@@ -150,30 +152,8 @@ func (p *path) negate(x machine.Operand) machine.Operand {
 	return p.emit(machine.Operation{Op: machine.OpArith, ALU: asm.Neg, A: p.register(x)}, anything)
 }
 
-func (p *path) flip(bit machine.Operand) machine.Operand { return p.arith(asm.Xor, bit, constant(1)) }
-
 func (p *path) topBit(x machine.Operand) machine.Operand {
 	return p.arith(asm.RSh, x, amount(term.MaxWidth-1))
-}
-
-// isZero gives 1 if x, of the given width, is zero, and else 0.
-func (p *path) isZero(x machine.Operand, width int) machine.Operand {
-	if width < term.MaxWidth {
-		// Only zero borrows from the top bit.
-		return p.topBit(p.arith(asm.Sub, x, constant(1)))
-	}
-	// Of any other number and its negation, at least one has the top bit set.
-	return p.flip(p.topBit(p.arith(asm.Or, x, p.negate(x))))
-}
-
-// isLess gives 1 if x < y, unsigned, and else 0.
-func (p *path) isLess(x, y machine.Operand, width int) machine.Operand {
-	difference := p.arith(asm.Sub, x, y)
-	if width == term.MaxWidth {
-		// Where the top bits differ, y's is the answer.
-		difference = p.blend(p.arith(asm.Xor, x, y), y, difference)
-	}
-	return p.topBit(difference)
 }
 
 // blend takes each bit from x where mask has a one, and else from y.

@@ -1,7 +1,6 @@
 package codegen
 
 import (
-	"math"
 	"slices"
 
 	"github.com/cilium/ebpf/asm"
@@ -21,9 +20,8 @@ const (
 	// maxPointerOffset is MAX_PACKET_OFF: the verifier learns nothing from the check of a pointer
 	// that may lie further into the packet.
 	maxPointerOffset = 0xffff
-	// unchecked is less than any count of bytes.
-	unchecked = -1
-	noBase    = -1
+	unchecked        = flow.NoDemand
+	noBase           = -1
 )
 
 // base is a place in the packet, and a pointer near it. The verifier relates pointers only if they
@@ -34,22 +32,17 @@ type base struct {
 	// pointer lies bias bytes further on.
 	pointer machine.Value
 	bias    int64
-	// have counts the bytes from the offset that are checked, and max is the verifier's bound on the offset.
-	have, max int64
+	// have counts the bytes from the offset that are checked.
+	have int64
+	// min and max are the verifier's bounds on the offset.
+	min, max int64
 }
 
-func (g *generator) offset(t *term.Term) flow.Linear {
-	l, found := g.offsets[t]
-	if !found {
-		l = g.plain.Offset(t)
-		g.offsets[t] = l
-	}
-	return l
-}
+func (g *generator) offset(t *term.Term) flow.Linear { return g.demands.Offset(t) }
 
 // variable names the part of an offset that is not constant.
 func (g *generator) variable(offset flow.Linear) *term.Term {
-	return flow.Linear{Addends: offset.Addends}.Term(g.terms)
+	return offset.Variable().Term(g.terms)
 }
 
 func (p *path) findBase(offset flow.Linear) int {
@@ -68,13 +61,9 @@ func (p *path) baseOf(offset flow.Linear) int {
 			b = known
 		}
 	}
-	rest := flow.Linear{Addends: offset.Addends}
-	for _, a := range b.offset.Addends {
-		rest = rest.Plus(a.Term, -a.Coef)
-	}
-	step := p.sum(rest)
+	step := p.sum(offset.Variable().Minus(b.offset))
 	p.show(step, flow.Range{Hi: uint64(p.p.Reach())})
-	b.offset = flow.Linear{Addends: offset.Addends}
+	b.offset = offset.Variable()
 	b.pointer = p.arith(asm.Add, operand(b.pointer), step).Value
 	b.have = unchecked
 	b.max += int64(p.bounds(step).Hi)
@@ -110,10 +99,14 @@ func (p *path) advance(b base, count int64) machine.Value {
 // check rejects the packet unless it has count bytes from a base.
 func (p *path) check(at int, count int64) {
 	if b := &p.bases[at]; b.have < count {
-		// The pointer that is compared takes the old one's place, which saves a copy.
-		b.pointer = p.advance(*b, count)
-		b.bias, b.have = count, count
-		p.guard(machine.Cond{Jump: asm.JLE, A: b.pointer, B: operand(machine.DataEnd)})
+		end := p.advance(*b, count)
+		// The pointer that is compared takes the old one's place, which saves a copy. But the first loads, on which
+		// all else waits, need not wait for the addition.
+		if len(b.offset.Addends) > 0 || b.have > 0 {
+			b.pointer, b.bias = end, count
+		}
+		b.have = count
+		p.guard(machine.Cond{Jump: asm.JLE, A: end, B: operand(machine.DataEnd)})
 	}
 }
 
@@ -144,17 +137,14 @@ func (p *path) spare(b base, compared machine.Value) base {
 
 // owe adds a debt. No debt includes another.
 func (p *path) owe(length flow.Linear) {
-	p.debts = slices.DeleteFunc(p.debts, func(debt flow.Linear) bool { return includes(length, debt) })
-	if !slices.ContainsFunc(p.debts, func(debt flow.Linear) bool { return includes(debt, length) }) {
+	p.debts = slices.DeleteFunc(p.debts, func(debt flow.Linear) bool { return length.Includes(debt) })
+	if !slices.ContainsFunc(p.debts, func(debt flow.Linear) bool { return debt.Includes(length) }) {
 		p.debts = append(p.debts, length)
 	}
 	if p.KeepChecks {
 		p.payDebts()
 	}
 }
-
-// includes reports whether a packet of the first length is sure to have the second.
-func includes(long, short flow.Linear) bool { return long.Covers(short) && long.Const >= short.Const }
 
 func (p *path) payDebts() {
 	for _, debt := range p.debts {
@@ -180,49 +170,15 @@ func (p *path) cover(at int, count int64) {
 	p.check(at, max(count, p.need(p.source, offset)))
 }
 
-type needKey struct {
-	block *flow.Block
-	from  *term.Term
-}
-
-// need gives the bytes past a variable offset that every accepting path from b demands, or unchecked.
+// need gives the bytes past a variable offset that a check in b is to ask for, or unchecked.
 func (g *generator) need(b *flow.Block, from flow.Linear) int64 {
-	key := needKey{b, g.variable(from)}
-	if count, found := g.needs[key]; found {
-		return count
-	}
-	// A path that comes round to b again counts as demanding nothing.
-	count := int64(unchecked)
-	g.needs[key] = count
 	if g.KeepChecks {
-		return count
+		return unchecked
 	}
-	switch b.Exit {
-	case flow.Fork:
-		count = math.MaxInt64
-		for _, c := range b.Cases {
-			if c.Body.Exit != flow.Reject {
-				count = min(count, g.need(c.Body, from))
-			}
-		}
-	case flow.Jump:
-		next := g.p.NextCursor(b)
-		if next != nil && g.offset(next).Covers(from) && g.entryNeed(b.Target) != unchecked {
-			count = g.offset(next).Const + g.entryNeed(b.Target)
-		}
-	default:
-	}
-	for _, require := range b.Requires {
-		needed := flow.Needed(g.terms, require.Cond)
-		if needed != nil && g.offset(needed).Covers(from) {
-			count = max(count, g.offset(needed).Const)
-		}
-	}
-	g.needs[key] = min(count, int64(g.p.Reach()))
-	return g.needs[key]
+	return g.demands.From(b, from)
 }
 
-// entryNeed gives the bytes past the cursor that every accepting path from r demands, or unchecked.
+// entryNeed is need from the cursor, at the start of r.
 func (g *generator) entryNeed(r *flow.Region) int64 {
 	return g.need(r.Body, flow.Linear{}.Plus(g.p.Cursor, 1))
 }

@@ -29,12 +29,13 @@ type generator struct {
 	Options
 	p     *flow.Program
 	terms *term.Builder
-	// plain knows nothing of any path, so that an offset has one form throughout.
-	plain *flow.Facts
-	// offsets, needs and sets remember the answers of offset, need and byteSet.
-	offsets map[*term.Term]flow.Linear
-	needs   map[needKey]int64
-	sets    map[*term.Term]byteSet
+	// plain knows nothing of any path.
+	plain   *flow.Facts
+	demands *flow.Demands
+	// sets remembers the answers of byteSet.
+	sets map[*term.Term]byteSet
+	// small has values that are at most maxSmall, whether or not the verifier knows it.
+	small map[machine.Value]bool
 	// eval gives every symbol the value trial.
 	eval  term.Evaluator
 	trial uint64
@@ -44,10 +45,17 @@ type generator struct {
 	regions []machine.Region
 	// arrivals are the jumps to each region that wait for it to settle what it expects of them.
 	arrivals [][]*path
+	// highest has the verifier's bound on each parameter of a region, over the jumps to it so far.
+	highest map[regionValue]uint64
 	// lists has the list of each live set.
 	lists []machine.Value
 	// last is the highest value so far.
 	last machine.Value
+}
+
+type regionValue struct {
+	region *flow.Region
+	value  machine.Value
 }
 
 // Generate gives the instructions for p, whose record has the given size.
@@ -57,9 +65,10 @@ func Generate(p *flow.Program, recordSize int, options Options) *machine.Program
 		p:        p,
 		terms:    p.Terms,
 		plain:    flow.NewFacts(p.Terms),
-		offsets:  map[*term.Term]flow.Linear{},
-		needs:    map[needKey]int64{},
+		demands:  p.NewDemands(),
+		small:    map[machine.Value]bool{},
 		sets:     map[*term.Term]byteSet{},
+		highest:  map[regionValue]uint64{},
 		owners:   owners(p, recordSize),
 		regions:  make([]machine.Region, len(p.Regions)),
 		arrivals: make([][]*path, len(p.Regions)),
@@ -127,8 +136,17 @@ func (p *path) arm(guard *term.Term, weight float64) *path {
 
 func (p *path) tree(b *flow.Block) {
 	p.source = b
-	p.requires(b.Requires)
+	// What a blend requires often lies at an offset of its own, after which the pointer for the stores is gone.
+	last := slices.IndexFunc(b.Requires, p.isBlended)
+	if last < 0 || b.Exit != flow.Accept {
+		last = len(b.Requires)
+	}
+	p.requires(b.Requires[:last])
+	if b.Exit == flow.Fork && len(b.Stores) > 0 && !b.Cases[0].Guard.Contains(term.OpLength) {
+		p.condition(b.Cases[0].Guard)
+	}
 	p.stores(p.recordStores(b))
+	p.requires(b.Requires[last:])
 	if b.Pos.Line > 0 {
 		p.pos = b.Pos
 	}
@@ -151,10 +169,24 @@ func (p *path) tree(b *flow.Block) {
 	}
 }
 
+// isBlended reports whether a requirement holds for only one of two cases that were blended.
+func (g *generator) isBlended(require flow.Require) bool {
+	return slices.ContainsFunc(g.terms.Not(require.Cond).Conjuncts(), g.isUnsteady)
+}
+
+func (g *generator) isUnsteady(cond *term.Term) bool { return g.p.Unsteady[cond] }
+
+// maxCasesLookedAt keeps the time for a long list of cases in proportion to it.
+const maxCasesLookedAt = 16
+
 // fork tests the cases one after another.
 func (p *path) fork(cases []flow.Case) {
 	first, rest := cases[0], cases[1:]
 	p.pos = first.Pos
+	if len(cases) <= maxCasesLookedAt {
+		// The cases that are left may all demand more than the whole fork did.
+		p.source = &flow.Block{Exit: flow.Fork, Cases: cases}
+	}
 	switch {
 	case len(rest) == 0:
 		p.tree(first.Body)
@@ -185,6 +217,11 @@ func (p *path) branch(guard *term.Term, thenWeight, otherWeight float64) (then, 
 	cond, at, count := p.lengthTest(guard)
 	if at == noBase {
 		cond = p.condition(guard)
+		if thenWeight > otherWeight {
+			cond = p.expected(cond)
+		} else if thenWeight < otherWeight {
+			cond = p.expected(cond.Not()).Not()
+		}
 	} else {
 		spare = p.spare(p.bases[at], cond.A)
 	}
@@ -218,7 +255,7 @@ func (p *path) requires(requires []flow.Require) {
 			p.owe(p.offset(count))
 			continue
 		}
-		p.require(p.test(group), group.cond.Contains(term.OpLength))
+		p.require(p.expected(p.test(group)), group.cond.Contains(term.OpLength))
 		p.facts.Assume(group.cond)
 	}
 }

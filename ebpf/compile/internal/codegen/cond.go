@@ -100,80 +100,61 @@ func firstWindow(patterns []bytePattern) []bytePattern {
 
 // condition computes the operands of a test of cond.
 func (p *path) condition(cond *term.Term) machine.Cond {
-	var conjuncts []flow.Require
+	var steady, unsteady []flow.Require
+	var others []*term.Term
 	for _, conjunct := range cond.Conjuncts() {
-		conjuncts = append(conjuncts, flow.Require{Cond: conjunct})
+		if p.isUnsteady(conjunct) {
+			unsteady = append(unsteady, flow.Require{Cond: conjunct})
+		} else {
+			steady, others = append(steady, flow.Require{Cond: conjunct}), append(others, conjunct)
+		}
 	}
 	var parts []machine.Cond
-	for _, group := range p.group(conjuncts) {
+	for _, group := range p.group(append(steady, unsteady...)) {
 		parts = append(parts, p.test(group))
 	}
-	return p.all(parts)
+	// What comes after a rare condition is hardly ever tested.
+	return p.all(parts, len(unsteady) > 0 && !flow.IsRare(p.terms.And(others...)))
 }
 
-// all gives the conjunction of tests.
-func (p *path) all(parts []machine.Cond) machine.Cond {
+// all gives the conjunction of tests. That is a jump for each, unless they must be one.
+func (p *path) all(parts []machine.Cond, oneJump bool) machine.Cond {
 	if len(parts) == 1 {
 		return parts[0]
 	}
-	if cond, ok := p.noneEqual(parts); ok {
-		return cond
-	}
 	whole := machine.Cond{Parts: parts}
 	distinct := slices.Compact(slices.Sorted(slices.Values(whole.Values())))
-	if len(distinct) <= machine.MaxCondValues {
+	switch {
+	case isNoneOf(parts):
+		return p.noneOf(parts)
+	case oneJump, len(distinct) > machine.MaxCondValues:
+		return p.isNegative(p.sign(whole))
+	default:
 		return whole
 	}
-	// Too many for the registers, so they are folded into one number.
-	return p.isNonzero(p.failure(whole)).Not()
 }
 
-// noneEqual tests with one jump that a value differs from each of a few constants. A jump for each
+// isNoneOf reports whether some tests ask that a value differ from each of a few constants. A jump for each
 // would be mispredicted whenever packets vary among constants that all lead to the same place.
-func (p *path) noneEqual(parts []machine.Cond) (machine.Cond, bool) {
+func isNoneOf(parts []machine.Cond) bool {
 	// Each constant takes three instructions, so beyond this many a jump for each is cheaper.
 	const maxConstants = 4
-	x := operand(parts[0].A)
-	if len(parts) > maxConstants || p.bounds(x).Hi > math.MaxUint32 {
-		return machine.Cond{}, false
-	}
-	for _, part := range parts {
+	isOther := func(part machine.Cond) bool {
 		isEqual := part.Jump == asm.JEq || part.Jump == asm.JLE && part.B == constant(0)
-		if !isEqual || !part.Negated || part.A != x.Value || !isConstant(part.B) {
-			return machine.Cond{}, false
-		}
+		return !isEqual || !part.Negated || part.A != parts[0].A || !isConstant(part.B)
 	}
-	// x is small, so (x ^ c) - 1 is negative only if x == c.
-	signs := constant(0)
-	for _, part := range parts {
-		signs = p.arith(asm.Or, signs, p.arith(asm.Sub, p.arith(asm.Xor, x, part.B), constant(1)))
-	}
-	return machine.Cond{Jump: asm.JSLE, A: p.register(signs), B: machine.Operand{Imm: -1}, Negated: true}, true
+	return len(parts) <= maxConstants && !slices.ContainsFunc(parts, isOther)
 }
 
-// failure gives a number that is zero if and only if a test holds.
-func (p *path) failure(cond machine.Cond) machine.Operand {
-	result, x, y := constant(0), operand(cond.A), cond.B
-	for _, part := range cond.Parts {
-		result = p.arith(asm.Or, result, p.failure(part))
+// noneOf makes such tests with one jump.
+func (p *path) noneOf(parts []machine.Cond) machine.Cond {
+	low, high := min(parts[0].B.Imm, parts[1].B.Imm), max(parts[0].B.Imm, parts[1].B.Imm)
+	if len(parts) > 2 || low < 0 || high > math.MaxInt32 || bits.OnesCount64(uint64(high-low)) != 1 {
+		return p.isNegative(p.sign(machine.Cond{Parts: parts, Negated: true})).Not()
 	}
-	switch cond.Jump {
-	case asm.JEq:
-		result = p.arith(asm.Xor, x, y)
-	case asm.JSet:
-		result = p.arith(asm.And, x, y)
-		cond.Negated = !cond.Negated
-	case asm.JLE:
-		result = p.isLess(y, x, term.MaxWidth)
-	case asm.JSLE:
-		sign := constant(1 << (term.MaxWidth - 1))
-		result = p.isLess(p.arith(asm.Xor, y, sign), p.arith(asm.Xor, x, sign), term.MaxWidth)
-	default:
-	}
-	if cond.Negated {
-		return p.isZero(result, term.MaxWidth)
-	}
-	return result
+	// Neighbours such as 0x8847 and 0x8848 are a power of two apart, in either byte order.
+	distance := p.arith(asm.Sub, operand(parts[0].A), machine.Operand{Imm: low})
+	return machine.Cond{Jump: asm.JSet, A: p.register(distance), B: machine.Operand{Imm: ^(high - low)}}
 }
 
 // test computes the operands of a group's test.
@@ -195,7 +176,7 @@ func (p *path) test(g group) machine.Cond {
 		for _, conjunct := range t.Args {
 			parts = append(parts, p.test(group{cond: conjunct}))
 		}
-		return p.all(parts)
+		return p.all(parts, slices.ContainsFunc(t.Args, p.isUnsteady))
 	case term.OpEq:
 		return p.compare(asm.JEq, p.value(t.Args[0]), p.value(t.Args[1]), t.Args[0].Width)
 	case term.OpUle:
@@ -258,7 +239,52 @@ func (p *path) member(set byteSet) (machine.Cond, bool) {
 			offer(p.matches(x, mask, value, width), 1)
 		}
 	}
-	return best, bestCost != math.MaxInt
+	if bestCost == math.MaxInt {
+		return p.lookUpBit(x, set)
+	}
+	return best, true
+}
+
+// lookUpBit tests a set, or all but a set, that is mostly small numbers. Those are bits of a constant, so packets
+// that vary among them are not mispredicted. Each of the others has a jump of its own.
+func (p *path) lookUpBit(x machine.Operand, set byteSet) (machine.Cond, bool) {
+	const maxLarge = 3
+	isComplement := len(set.values()) > len(set.complement().values())
+	if isComplement {
+		set = set.complement()
+	}
+	values := set.values()
+	count, _ := slices.BinarySearch(values, term.MaxWidth)
+	if count < 2 || len(values)-count > maxLarge {
+		return machine.Cond{}, false
+	}
+	highest := values[count-1]
+	// The bits are set for the others, since a jump can only be taken on a set bit, and members are the likelier.
+	others := constant(^set.members[0] & term.Mask(int(highest)+1))
+	isSmall := machine.Cond{Parts: []machine.Cond{
+		p.compare(asm.JLE, x, constant(highest), term.MaxWidth),
+		p.compare(asm.JSet, p.arith(asm.RSh, others, x), constant(1), term.MaxWidth).Not(),
+	}}
+	isNone := machine.Cond{Parts: []machine.Cond{isSmall.Not()}, Negated: !isComplement}
+	for _, large := range values[count:] {
+		isNone.Parts = append(isNone.Parts, p.compare(asm.JEq, x, constant(large), term.MaxWidth).Not())
+	}
+	return isNone, true
+}
+
+// expected gives a test that takes no jump if cond holds. JSET has no opposite, so it would.
+func (p *path) expected(cond machine.Cond) machine.Cond {
+	if cond.Negated {
+		return cond
+	}
+	if cond.Jump == asm.JSet {
+		return p.isNonzero(p.arith(asm.And, operand(cond.A), cond.B))
+	}
+	cond.Parts = slices.Clone(cond.Parts)
+	for i, part := range cond.Parts {
+		cond.Parts[i] = p.expected(part)
+	}
+	return cond
 }
 
 // matches tests that the bits of x under mask are value.
@@ -289,5 +315,5 @@ func (p *path) window(patterns []bytePattern) machine.Cond {
 	if len(patterns) == 0 {
 		return cond
 	}
-	return p.all([]machine.Cond{cond, p.window(patterns)})
+	return p.all([]machine.Cond{cond, p.window(patterns)}, false)
 }

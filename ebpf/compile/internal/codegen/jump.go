@@ -41,6 +41,12 @@ func (g *generator) enter(r *flow.Region, out *machine.Block) *path {
 		}
 		p.bases = append(p.bases, cursor)
 	}
+	for _, number := range r.Params {
+		value := param(g.p.Registers[number])
+		if hi, found := g.highest[regionValue{r, value}]; found && !r.Head {
+			p.seen[value] = flow.Range{Hi: hi}
+		}
+	}
 	for _, number := range r.Forget {
 		register := g.p.Registers[number]
 		p.values[register] = p.forget(p.truncate(operand(param(register)), register.Width))
@@ -64,18 +70,25 @@ func (g *generator) agree(r *flow.Region, cursor base) base {
 	likeliest := slices.MaxFunc(arrivals, func(x, y *path) int { return cmp.Compare(x.source.Weight, y.source.Weight) })
 	// least is what every jump has checked beyond the cursor already, and so comes free.
 	least := int64(math.MaxInt64)
+	cursor.min = math.MaxInt64
 	for _, p := range arrivals {
 		next := p.offset(g.p.NextCursor(p.source))
 		from := p.bases[p.baseOf(next)]
 		least = min(least, from.have-next.Const)
+		cursor.min = min(cursor.min, from.min+next.Const)
 		cursor.max = max(cursor.max, from.max+next.Const)
 		if p == likeliest {
-			cursor.bias = max(0, from.bias-next.Const)
+			cursor.bias = max(0, g.entryNeed(r))
 			// The other jumps must check as much, so it may be no more than the region is sure to demand.
-			cursor.have = min(from.have-next.Const, g.entryNeed(r))
+			// If it is less, the region checks for itself, and is handed the pointer to compare.
+			if from.have-next.Const >= g.entryNeed(r) {
+				cursor.bias, cursor.have = from.bias-next.Const, g.entryNeed(r)
+			}
 		}
 	}
 	cursor.have = max(cursor.have, least, unchecked)
+	// The verifier reads through no pointer that may lie before the packet.
+	cursor.bias = max(cursor.bias, -cursor.min)
 	for _, p := range arrivals {
 		p.passPointer(cursor.bias, cursor.have)
 	}
@@ -95,16 +108,15 @@ func (p *path) jump() {
 		case target.Loop != nil && register == target.Loop.Counter:
 			p.out.Args[param(register)] = p.count(target.Loop, p.p.Arg(jump, number))
 		case register != p.p.Cursor:
-			p.out.Args[param(register)] = p.value(p.p.Arg(jump, number))
+			value := p.value(p.p.Arg(jump, number))
+			p.out.Args[param(register)] = value
+			key := regionValue{target, param(register)}
+			p.highest[key] = max(p.highest[key], p.bounds(value).Hi)
 		}
 	}
-	if next := p.p.NextCursor(jump); next != nil && !p.KeepChecks {
+	if length, demands := p.demands.AfterJump(jump); demands && !p.KeepChecks {
 		// A debt is forgiven if the target is sure to demand as much.
-		ahead := p.offset(next)
-		need := p.entryNeed(target)
-		p.debts = slices.DeleteFunc(p.debts, func(debt flow.Linear) bool {
-			return need != unchecked && ahead.Covers(debt) && ahead.Const+need >= debt.Const
-		})
+		p.debts = slices.DeleteFunc(p.debts, length.Includes)
 	}
 	p.payDebts()
 	switch {

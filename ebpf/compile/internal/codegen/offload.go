@@ -23,6 +23,9 @@ func (p *path) factor(t *term.Term) machine.Operand {
 }
 
 func (p *path) multiple(t *term.Term, times int64) machine.Operand {
+	if t.Width == 1 && times > 1 && times <= math.MaxInt32 {
+		return p.multipleOfBit(t, times)
+	}
 	// A power of two becomes a shift, which has no such limit.
 	if bits.OnesCount64(uint64(times)) == 1 {
 		return p.arith(asm.Mul, p.value(t), machine.Operand{Imm: times})

@@ -20,6 +20,9 @@ func (p *path) value(t *term.Term) machine.Operand {
 	if !found {
 		value = p.compute(t)
 		p.values[t] = value
+		if !isConstant(value) && t.Max() <= maxSmall {
+			p.small[value.Value] = true
+		}
 	}
 	return value
 }
@@ -29,6 +32,9 @@ var bitwise = map[term.Op]asm.ALUOp{term.OpAnd: asm.And, term.OpOr: asm.Or, term
 func (p *path) compute(t *term.Term) machine.Operand {
 	if _, isPacket := p.packetBits(t); isPacket || t.Op == term.OpConcat {
 		return p.concat(t)
+	}
+	if p.goesBySign(t) {
+		return p.topBit(p.sign(p.condition(t)))
 	}
 	switch t.Op {
 	case term.OpReg:
@@ -54,8 +60,7 @@ func (p *path) compute(t *term.Term) machine.Operand {
 		}
 		return result
 	case term.OpIte:
-		mask := p.negate(p.value(t.Args[0])) // all ones if the condition holds
-		return p.blend(mask, p.value(t.Args[1]), p.value(t.Args[2]))
+		return p.choice(t.Args[0], t.Args[1], t.Args[2])
 	case term.OpShl, term.OpLShr, term.OpAShr:
 		return p.shift(t)
 	case term.OpMul:
@@ -76,18 +81,10 @@ func (p *path) binary(t *term.Term, x, y machine.Operand) machine.Operand {
 		if isConstant(y) {
 			return quotient
 		}
-		onesIfZero := p.truncate(p.negate(p.isZero(y, width)), width)
+		onesIfZero := p.truncate(p.mask(p.terms.Eq(t.Args[1], p.terms.Const(0, width))), width)
 		return p.arith(asm.Or, quotient, onesIfZero)
 	case term.OpURem:
 		return p.arith(asm.Mod, x, y)
-	case term.OpEq:
-		return p.isZero(p.arith(asm.Xor, x, y), width)
-	case term.OpSle:
-		// Flipping the sign bits maps the signed order onto the unsigned one.
-		sign := constant(1 << (width - 1))
-		return p.flip(p.isLess(p.arith(asm.Xor, y, sign), p.arith(asm.Xor, x, sign), width))
-	case term.OpUle:
-		return p.flip(p.isLess(y, x, width))
 	default:
 		panic("codegen: no code for " + t.Op.String())
 	}
@@ -100,7 +97,7 @@ func (p *path) shift(t *term.Term) machine.Operand {
 	fits := constant(term.Mask(term.MaxWidth))
 	if t.Args[1].Max() >= term.MaxWidth {
 		const amountBits = 6
-		fits = p.negate(p.isZero(p.arith(asm.RSh, by, amount(amountBits)), term.MaxWidth-amountBits))
+		fits = p.mask(p.terms.Ule(t.Args[1], p.terms.Const(term.MaxWidth-1, t.Args[1].Width)))
 		by = p.truncate(p.blend(fits, by, amount(term.MaxWidth-1)), amountBits)
 	}
 	var result machine.Operand

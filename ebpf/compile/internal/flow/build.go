@@ -23,6 +23,7 @@ func New(
 	}
 	b := term.NewBuilder()
 	p := &Program{Terms: b, MaxFrame: maxFrame, Live: live, reads: map[*term.Term][]int{}}
+	p.Unsteady = map[*term.Term]bool{}
 	for number, register := range a.Registers {
 		p.Registers = append(p.Registers, b.Reg(number, register.Width))
 	}

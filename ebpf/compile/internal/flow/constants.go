@@ -45,3 +45,41 @@ func (p *Program) PropagateConstants() {
 func keepAgreed(agreed, arriving environment) {
 	maps.DeleteFunc(agreed, func(register int, value *term.Term) bool { return arriving[register] != value })
 }
+
+// constantCells gives, for each region, the cells that hold the same constant on every entry. It gives none for
+// the regions of a loop or after one.
+func (p *Program) constantCells() []map[int]*term.Term {
+	contents := make([]map[int]*term.Term, len(p.Regions))
+	var visit func(*Block, environment)
+	visit = func(b *Block, cells environment) {
+		if len(b.Stores) > 0 {
+			cells = maps.Clone(cells)
+		}
+		for _, store := range b.Stores {
+			delete(cells, store.Cell)
+			if store.Value.IsConst() && len(cells) < maxConstantCells {
+				cells[store.Cell] = store.Value
+			}
+		}
+		for _, c := range b.Cases {
+			visit(c.Body, cells)
+		}
+		switch {
+		case b.Exit != Jump:
+		case contents[b.Target.Index] == nil:
+			contents[b.Target.Index] = maps.Clone(cells)
+		default:
+			keepAgreed(contents[b.Target.Index], cells)
+		}
+	}
+	for i, r := range p.Regions {
+		if i == 0 || r.Loop != nil {
+			contents[i] = environment{}
+		}
+		visit(r.Body, contents[i])
+	}
+	return contents
+}
+
+// maxConstantCells keeps that analysis in proportion to the spec, however large the record.
+const maxConstantCells = 32

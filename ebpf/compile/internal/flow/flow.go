@@ -33,6 +33,9 @@ type Program struct {
 	Indirect bool
 	// Samples are the traffic to be fastest on.
 	Samples []Sample
+	// Unsteady has conditions that go either way from packet to packet. No jump is to depend on one of them alone
+	// where it is part of a larger condition.
+	Unsteady map[*term.Term]bool
 
 	// reads remembers the answers of registersIn.
 	reads map[*term.Term][]int
@@ -82,6 +85,8 @@ type Block struct {
 
 	// Weight is the expected number of visits for each packet.
 	Weight float64
+	// Seldom marks a case that packets are not expected to take, whatever the shape of the tree suggests.
+	Seldom bool
 	// Dead has the cells that every accepting path stores again after this block.
 	Dead Set
 }
@@ -158,7 +163,36 @@ func (b *Block) size() int {
 	return size
 }
 
+func (b *Block) rejects() bool { return b.Exit == Reject || b.Exit >= Report }
+
 func (b *Block) isBare() bool { return len(b.Requires)+len(b.Stores) == 0 }
+
+// clone copies b and the blocks below it.
+func (b *Block) clone() *Block {
+	other := new(*b)
+	other.Requires, other.Stores, other.Cases = slices.Clone(b.Requires), slices.Clone(b.Stores), slices.Clone(b.Cases)
+	for i, c := range b.Cases {
+		other.Cases[i].Body = c.Body.clone()
+	}
+	return other
+}
+
+// scale sets b's weight, and those below it in proportion.
+func (b *Block) scale(weight float64) {
+	if b.Weight > 0 {
+		factor := weight / b.Weight
+		b.Walk(func(block *Block) { block.Weight *= factor })
+	}
+	b.Weight = weight
+}
+
+// absorb makes a fork do what its only case does.
+func (b *Block) absorb(only *Block) {
+	b.Requires = slices.Concat(b.Requires, only.Requires)
+	b.Stores = slices.Concat(b.Stores, only.Stores)
+	b.Exit, b.Cases = only.Exit, only.Cases
+	b.Target, b.Args = only.Target, only.Args
+}
 
 // equal reports whether two blocks do the same in the same way.
 func (b *Block) equal(other *Block) bool {

@@ -15,11 +15,13 @@ const (
 )
 
 // Inline moves each region that has one entry to its jump.
-func (p *Program) Inline() { p.inline(func(*specialiser, *Block, environment) bool { return false }) }
+func (p *Program) Inline() {
+	p.inline(func(*specialiser, *Block, environment, bool) bool { return false })
+}
 
 // ThreadJumps is Inline, and also takes a jump straight to the case that its target would choose.
 func (p *Program) ThreadJumps() {
-	p.inline(func(s *specialiser, jump *Block, args environment) bool {
+	p.inline(func(s *specialiser, jump *Block, args environment, _ bool) bool {
 		body := jump.Target.Body
 		if body.Exit != Fork || body.size() > threadSize {
 			return false
@@ -33,7 +35,7 @@ func (p *Program) ThreadJumps() {
 
 // inline rebuilds each region that is still reached, continuing into the targets of its jumps.
 // worthCopying decides for the targets that other jumps lead to as well.
-func (p *Program) inline(worthCopying func(*specialiser, *Block, environment) bool) {
+func (p *Program) inline(worthCopying func(*specialiser, *Block, environment, bool) bool) {
 	s := p.newSpecialiser()
 	var current *Region
 	cursor := int(p.Cursor.Value)
@@ -54,7 +56,7 @@ func (p *Program) inline(worthCopying func(*specialiser, *Block, environment) bo
 		case s.depth >= maxDepth, args[cursor] != nil && len(s.facts.Offset(args[cursor]).Addends) > maxCursorTerms:
 			return false
 		default:
-			return target.Entries == 1 && !shared || worthCopying(s, jump, args)
+			return target.Entries == 1 && !shared || worthCopying(s, jump, args, shared)
 		}
 	}
 	// The old bodies stay in place until the end, since they are what is copied.
@@ -74,4 +76,19 @@ func (p *Program) inline(worthCopying func(*specialiser, *Block, environment) bo
 	}
 	p.order()
 	p.removeDeadArgs()
+}
+
+const (
+	// A jump that hotShare of the packets take gets its own copy of a region of up to hotSize.
+	hotShare = 0.1
+	hotSize  = 80
+)
+
+// CopyHotTargets is Inline, and also gives the likeliest jumps a copy of a small target. The copy has constant
+// offsets where the jump has, and later passes can treat its packets apart.
+func (p *Program) CopyHotTargets() {
+	p.inline(func(_ *specialiser, jump *Block, _ environment, shared bool) bool {
+		// Copies within copies could double the code at each of a row of forks.
+		return !shared && jump.Weight >= hotShare && jump.Target.Loop == nil && jump.Target.Body.size() <= hotSize
+	})
 }

@@ -50,6 +50,21 @@ func (l Linear) Covers(other Linear) bool {
 	return !slices.ContainsFunc(other.Addends, func(a Addend) bool { return l.Coef(a.Term) < a.Coef })
 }
 
+// Includes reports whether a packet of length l is sure to have the other length.
+func (l Linear) Includes(other Linear) bool { return l.Covers(other) && l.Const >= other.Const }
+
+// Variable gives l without its constant.
+func (l Linear) Variable() Linear { return Linear{Addends: l.Addends} }
+
+// Minus gives l - other.
+func (l Linear) Minus(other Linear) Linear {
+	for _, a := range other.Addends {
+		l = l.Plus(a.Term, -a.Coef)
+	}
+	l.Const -= other.Const
+	return l
+}
+
 // SameBase reports whether l and other differ only in their constants.
 func (l Linear) SameBase(other Linear) bool { return l.Covers(other) && other.Covers(l) }
 

@@ -1,6 +1,10 @@
 package flow
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/parsegate/parsegate/equiv/ir/term"
+)
 
 // Sample is a frame, with the share of all traffic that it stands for.
 type Sample struct {
@@ -20,13 +24,13 @@ func (p *Program) Weigh() {
 	spread = func(b *Block, weight float64) {
 		b.Weight = weight
 		switch {
-		case b.Exit == Reject, b.Exit >= Report:
+		case b.rejects():
 			b.Weight = 0
 		case b.Exit == Jump:
 			arriving[b.Target.Index] += weight
-		default:
-			for _, c := range b.Cases {
-				spread(c.Body, weight/float64(len(b.Cases)))
+		case b.Exit == Fork:
+			for i, share := range guessShares(b.Cases) {
+				spread(b.Cases[i].Body, weight*share)
 			}
 		}
 	}
@@ -35,10 +39,81 @@ func (p *Program) Weigh() {
 	}
 	runner := p.NewRunner()
 	for _, sample := range p.Samples {
-		for _, step := range runner.Run(sample.Frame).Steps {
+		trace := runner.Run(sample.Frame)
+		if !trace.Accepted && !trace.Steps[len(trace.Steps)-1].Block.rejects() {
+			// The last block's requirements turned it away, so it says nothing of what that block is worth.
+			trace.Steps = trace.Steps[:len(trace.Steps)-1]
+		}
+		for _, step := range trace.Steps {
 			step.Block.Weight += sample.Share
 		}
 	}
+}
+
+// acceptedWeight is the weight of all accepts.
+func (p *Program) acceptedWeight() (weight float64) {
+	for _, r := range p.Regions {
+		r.Body.Walk(func(b *Block) {
+			if b.Exit == Accept {
+				weight += b.Weight
+			}
+		})
+	}
+	return weight
+}
+
+// defaultShare is the guess for a last case that takes all values but the few that the others name.
+const defaultShare = 0.7
+
+// guessShares divides among some cases the packets that no sample stands for. Rejects get none.
+func guessShares(cases []Case) []float64 {
+	shares, count := make([]float64, len(cases)), 0.0
+	for i, c := range cases {
+		switch {
+		case c.Body.Seldom:
+			shares[i] = 1 - usualShare
+		case !c.Body.rejects():
+			shares[i] = 1
+		}
+		count += shares[i]
+	}
+	last := len(cases) - 1
+	isBroad := func(c Case) bool { return !c.Body.rejects() && !isNarrow(c.Guard) }
+	if shares[last] == 1 && count > 1 && !slices.ContainsFunc(cases[:last], isBroad) {
+		shares[last] = (count - 1) * defaultShare / (1 - defaultShare)
+		count += shares[last] - 1
+	}
+	for i := range shares {
+		shares[i] /= max(count, 1)
+	}
+	return shares
+}
+
+// isNarrow reports whether a guard names values of a whole byte or more, as against testing a flag or a range.
+func isNarrow(guard *term.Term) bool {
+	switch {
+	case guard.Op == term.OpEq:
+		return guard.Args[0].Width >= 8
+	case guard.Op == term.OpAnd:
+		return slices.ContainsFunc(guard.Args, isNarrow)
+	case guard.Op == term.OpNot && guard.Args[0].Op == term.OpAnd:
+		isBroad := func(negated *term.Term) bool { return negated.Op != term.OpNot || !isNarrow(negated.Args[0]) }
+		return !slices.ContainsFunc(guard.Args[0].Args, isBroad)
+	}
+	return false
+}
+
+// IsRare reports whether a condition compares two bytes or more with constants, so that other data will hardly
+// meet it by chance.
+func IsRare(cond *term.Term) bool {
+	const rareBits = 16
+	bits := 0
+	for _, conjunct := range cond.Conjuncts() {
+		if conjunct.Op == term.OpEq && conjunct.Args[1].IsConst() && !conjunct.Args[1].IsZero() {
+			bits += conjunct.Args[0].Width
+		}
+	}
+	return bits >= rareBits
 }
 
 // mispredictionCost is the time that a mispredicted branch takes, counted in predicted tests:

@@ -50,7 +50,7 @@ func (p *Program) AddShortCuts() {
 	}
 	if len(cuts) > 0 {
 		p.order()
-		p.inline(func(_ *specialiser, jump *Block, _ environment) bool { return cuts[jump.Target] })
+		p.inline(func(_ *specialiser, jump *Block, _ environment, _ bool) bool { return cuts[jump.Target] })
 	}
 }
 

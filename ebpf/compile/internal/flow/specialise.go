@@ -16,6 +16,8 @@ type specialiser struct {
 	terms term.Rewriter
 	env   environment
 	facts *Facts
+	// bytes gives some bytes of the packet their values.
+	bytes map[*term.Term]*term.Term
 	// depth counts the forks above the block at hand.
 	depth int
 	// inline says whether to continue into the target of a jump, whose registers would be args.
@@ -30,7 +32,8 @@ func (p *Program) newSpecialiser() *specialiser {
 		case term.OpReg:
 			return cmp.Or(s.env[int(symbol.Value)], symbol)
 		case term.OpByte:
-			return p.Terms.Byte(s.offset(symbol.Args[0]))
+			read := p.Terms.Byte(s.offset(symbol.Args[0]))
+			return cmp.Or(s.bytes[read], read)
 		default:
 			return symbol
 		}
@@ -80,7 +83,7 @@ func (s *specialiser) arguments(jump *Block) environment {
 
 // specialise gives the copy of a tree. It takes over facts.
 func (s *specialiser) specialise(source *Block, env environment, facts *Facts, shared bool) *Block {
-	block := &Block{Pos: source.Pos, Weight: source.Weight}
+	block := &Block{Pos: source.Pos, Weight: source.Weight, Seldom: source.Seldom}
 	// Each turn appends one source block: the first, an inlined target, or the only case left of a fork.
 	for {
 		s.enter(env, facts)
@@ -166,11 +169,15 @@ func (p *Program) tidy(block *Block) *Block {
 	if block.Exit == Reject {
 		return &Block{Pos: block.Pos}
 	}
-	// Of the stores to one cell, the last counts.
-	slices.Reverse(block.Stores)
-	slices.SortStableFunc(block.Stores, func(x, y Store) int { return x.Cell - y.Cell })
-	block.Stores = slices.CompactFunc(block.Stores, func(x, y Store) bool { return x.Cell == y.Cell })
+	block.Stores = lastStores(block.Stores)
 	return block
+}
+
+// lastStores keeps the last store to each cell, in order of cell. It reuses its argument.
+func lastStores(stores []Store) []Store {
+	slices.Reverse(stores)
+	slices.SortStableFunc(stores, func(x, y Store) int { return x.Cell - y.Cell })
+	return slices.CompactFunc(stores, func(x, y Store) bool { return x.Cell == y.Cell })
 }
 
 // tidyFork flattens a fork in the last case, merges equal cases, and turns the cases that reject into
@@ -197,11 +204,7 @@ func (p *Program) tidyFork(block *Block) {
 	}
 	block.Cases = cases
 	if len(cases) == 1 {
-		only := cases[0].Body
-		block.Requires = append(block.Requires, only.Requires...)
-		block.Stores = append(block.Stores, only.Stores...)
-		block.Exit, block.Cases = only.Exit, only.Cases
-		block.Target, block.Args = only.Target, only.Args
+		block.absorb(cases[0].Body)
 	}
 }
 

@@ -1,6 +1,10 @@
 package flow
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/parsegate/parsegate/equiv/ir/term"
+)
 
 // This file and loop.go shape a program for the verifiers of Linux 6.1 to 6.12, which walk every path and
 // every turn of a loop, skip a state only if they have seen one like it, and give up after a
@@ -31,14 +35,12 @@ func (p *Program) PlaceRebases() {
 	gates := p.addGates()
 	sizes := make([]float64, len(p.Regions))
 	targets := make([][]int, len(p.Regions))
+	steering := p.liveRegisters(false)
 	for i, r := range p.Regions {
 		r.Rebase = r.Head && r.Loop.Counter != p.Cursor
 		sizes[i] = float64(r.Body.size() + tinySize)
-		for _, jump := range r.Body.jumps() {
-			targets[i] = append(targets[i], jump.Target.Index)
-		}
+		targets[i] = p.distinctTargets(r, steering)
 	}
-	steering := p.liveRegisters(false)
 	forgettable := func(r *Region) []int {
 		isWide := func(param int) bool { return p.Registers[param].Width > maxForgetWidth }
 		return slices.DeleteFunc(slices.Clone(steering[r.Index]), isWide)
@@ -58,6 +60,23 @@ func (p *Program) PlaceRebases() {
 		best.Rebase = true
 		best.Forget = forgettable(best)
 	}
+}
+
+// distinctTargets gives the index of the target of each jump in r, leaving out those that arrive as an earlier one
+// does. Cases that differ only in what they store lead to one state of the verifier.
+func (p *Program) distinctTargets(r *Region, steering [][]int) (targets []int) {
+	seen := map[uint64]bool{}
+	for _, jump := range r.Body.jumps() {
+		arrival := uint64(jump.Target.Index)
+		for _, register := range steering[jump.Target.Index] {
+			arrival = term.Mix(arrival, p.Arg(jump, register).Hash())
+		}
+		if !seen[arrival] {
+			targets = append(targets, jump.Target.Index)
+		}
+		seen[arrival] = true
+	}
+	return targets
 }
 
 // bestRebase gives the region at which a rebase saves the verifier most for each packet that it
