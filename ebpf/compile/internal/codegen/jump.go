@@ -229,3 +229,21 @@ func (p *path) show(value machine.Operand, r flow.Range) {
 		p.guard(p.compare(asm.JLE, value, constant(r.Hi), term.MaxWidth))
 	}
 }
+
+// maxUnspilled is how many parameters surely stay in registers, beside the pointers and what a region computes.
+const maxUnspilled = 4
+
+// markEntry is markTurn for the Direct copy, whose counter goes to the stack only around the look-up of a live set or
+// among many other values. The moves at a jump may overwrite the mark, so it is made after them, on entry to each
+// region of the loop.
+func (p *path) markEntry() {
+	r := p.region
+	if p.Reader != machine.Direct || r.Loop == nil || r.Loop.Counter == nil || !p.p.Reads(r, r.Loop.Counter) {
+		return
+	}
+	p.regions[r.Index].Counter = param(r.Loop.Counter)
+	if len(p.lists) > 0 || len(r.Params) > maxUnspilled {
+		mark := machine.Operation{Op: machine.OpMark, A: param(r.Loop.Counter)}
+		p.out.Insts = append(p.out.Insts, machine.Inst{Operation: mark, Pos: p.pos})
+	}
+}

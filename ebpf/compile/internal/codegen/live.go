@@ -26,16 +26,6 @@ func (p *path) findLists() {
 	}
 }
 
-// markEntry is markTurn for the Direct copy, whose loops call a helper only to consult a live set. There the
-// moves at a jump may overwrite the mark, so it is made after them, on entry to each region of the loop.
-func (p *path) markEntry() {
-	r := p.region
-	if len(p.lists) > 0 && p.Reader == machine.Direct && r.Loop != nil && p.p.Reads(r, r.Loop.Counter) {
-		mark := machine.Operation{Op: machine.OpMark, A: param(r.Loop.Counter)}
-		p.out.Insts = append(p.out.Insts, machine.Inst{Operation: mark, Pos: p.pos})
-	}
-}
-
 func (p *path) lookUp(inst machine.Inst) machine.Value {
 	p.last++
 	inst.Dst, inst.Pos = p.last, p.pos

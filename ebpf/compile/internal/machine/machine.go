@@ -169,6 +169,8 @@ type Region struct {
 	Long bool
 	// Driven marks those of a loop that bpf_loop is to turn.
 	Driven bool
+	// Counter, if set, tells the turns of the loop apart. It is in a register on entry, where the verifier looks.
+	Counter Value
 
 	places placement
 	first  *basic

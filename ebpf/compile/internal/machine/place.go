@@ -182,6 +182,15 @@ func (a *allocator) choosePlaces(jump *Block) placement {
 	for _, v := range homeless {
 		chosen[v] = a.vacancy(chosen)
 	}
+	counter := jump.Target.Counter
+	if slot, isLive := chosen[counter]; isLive && !slot.isRegister() {
+		chosen[counter] = a.registers[0]
+		for v, at := range chosen {
+			if v != counter && at == a.registers[0] {
+				chosen[v] = slot
+			}
+		}
+	}
 	return chosen
 }
 

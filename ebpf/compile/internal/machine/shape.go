@@ -55,10 +55,10 @@ const (
 	recordSlot  = firstSlot + 3
 )
 
-// markRegister gives r6, which is in use already in any program that has a record. One that has live sets
-// keeps values there during a look-up, so it takes r9.
+// markRegister gives r6, which is in use already in any program that has a record. The Direct copy keeps values
+// there, as any does during the look-up of a live set, so those take r9.
 func markRegister(p *Program) place {
-	if len(p.Fixed) > 0 {
+	if len(p.Fixed) > 0 || p.Reader == Direct {
 		return place(asm.R9)
 	}
 	return place(asm.R6)
