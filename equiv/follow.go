@@ -198,8 +198,8 @@ func (s *stepper) leaderHolds(p position, guard *term.Term) bool {
 	return false
 }
 
-// leaderDispatches reports whether guard tests only a kind, such as a protocol number, that the leader holds and is
-// going to test. A follower that made the leader's whole select first would bring each case to a state of its
+// leaderDispatches reports whether guard tests only a kind, such as a protocol number, that the leader holds and tests
+// before it reads on. A follower that made the leader's whole select first would bring each case to a state of its
 // own, in every turn of the loop. Counts and lengths are no kinds: a follower that is behind needs them to catch up.
 func (s *stepper) leaderDispatches(p position, guard *term.Term) (isKind bool) {
 	symbols := s.words.Symbols(guard)
@@ -214,9 +214,39 @@ func (s *stepper) leaderDispatches(p position, guard *term.Term) (isKind bool) {
 		if u.position || u.summed {
 			return false
 		}
-		isKind = true
+		isKind = isKind || s.leaderTestsSoon(p, reg)
 	}
 	return isKind
+}
+
+// maxSilentNodes is how far leaderTestsSoon looks. A loop makes a few tests of its counters before its select.
+const maxSilentNodes = 8
+
+// leaderTestsSoon reports whether a guard of the leader reads a register or a copy of it, no later than its next read
+// of the packet. A follower that waited for a later one would fall a turn behind.
+func (s *stepper) leaderTestsSoon(p position, reg ir.Reg) bool {
+	leader := s.strategy.leader
+	ahead, copies := []ir.NodeID{p.at[leader]}, []ir.Reg{reg}
+	readsIt := func(t *term.Term) bool {
+		return slices.ContainsFunc(s.registersIn(t), func(read ir.Reg) bool { return slices.Contains(copies, read) })
+	}
+	for i := 0; i < min(len(ahead), maxSilentNodes); i++ {
+		node, isSilent := &s.layout.nodes[leader][ahead[i]], len(s.futures[leader][ahead[i]].reads) == 0
+		for _, assign := range node.Assigns {
+			if readsIt(assign.Value) {
+				copies = append(copies, assign.Reg)
+			}
+		}
+		for _, edge := range node.Edges {
+			if readsIt(edge.Guard) {
+				return true
+			}
+			if isSilent && s.graphs[leader].nodes[edge.To].cyclic {
+				ahead = append(ahead, edge.To)
+			}
+		}
+	}
+	return false
 }
 
 // isUnknown reports whether a guard depends on more than the packet.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -166,5 +167,49 @@ func TestASelectInALoopDoesNotMultiplyStates(t *testing.T) {
 	}
 	if few, many := statesWith(2), statesWith(12); many > few {
 		t.Errorf("12 kinds take %d states, and 2 take %d", many, few)
+	}
+}
+
+// The code tests a group's kind in each turn of the inner loop, and the spec only in the last. So the follower
+// must not wait for that test.
+func TestAKindThatIsTestedAfterAnInnerLoop(t *testing.T) {
+	const source = `#include <core.p4>
+		header pair_t { bit<8> kind; bit<8> size; }
+		header byte_t { bit<8> v; }
+		parser P(packet_in pkt, out bit<8> last) {
+			pair_t group; byte_t item; byte_t size; bit<16> left; bit<8> groups = 0;
+			state start { last = 0; pkt.advance(112); transition open; }
+			state open {
+				verify(groups < 2, error.NoMatch);
+				groups = groups + 1;
+				pkt.extract(group);
+				verify(group.size < 4, error.NoMatch);
+				left = (bit<16>)group.size * 8 + 6;
+				transition next;
+			}
+			state next { pkt.extract(item); left = left - 1; transition select(item.v) { 0: done; default: body; } }
+			state body {
+				pkt.extract(size);
+				verify((bit<16>)size.v < left, error.NoMatch);
+				left = left - 1 - (bit<16>)size.v;
+				last = item.v;
+				pkt.advance((bit<32>)size.v * 8);
+				transition done;
+			}
+			state done { transition select(left, group.kind) { (0, 9): open; (0, _): accept; default: next; } }
+		}`
+	spec, err := parsegate.LoadBytes("groups.p4", []byte(source), parsegate.LoadOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	built, err := parsegate.Build(ctx, spec, parsegate.BuildOptions{Progress: func(stats parsegate.Stats) {
+		if stats.FailedStrategies > 0 {
+			stop()
+		}
+	}})
+	if err != nil || built.Outcome != parsegate.Holds {
+		t.Fatalf("the first strategy gives %v, %+v", err, built)
 	}
 }
