@@ -35,7 +35,8 @@ With --target verilog, write a pipeline for an FPGA, and read that back through 
 Nothing is written unless the proof holds.`,
 		Example: `  parsegate build flowkey.p4 -o flowkey.o --export key
   parsegate build flowkey.p4 -o flowkey.v --export key --target verilog --width 512`,
-		Args: operands(1, 1),
+		SuggestFor: []string{"compile"},
+		Args:       operands(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if b.options.Name == "" {
 				return usageError(cmd, errors.New("name the output with -o"))

@@ -61,6 +61,8 @@ func (b *buildJob) runFor(c *console, cmd *cobra.Command, path string) error {
 	switch {
 	case !b.verilog.chosen && rtl.Recognises(name):
 		return fmt.Errorf("%s is a name for a design; to write Verilog, add --target verilog --width BITS", name)
+	case !b.verilog.chosen && filepath.Ext(name) == ".c":
+		return fmt.Errorf("%s is a name for C, and build writes an object; to call that from C, add --function", name)
 	case !b.verilog.chosen && hasWidth:
 		return usageError(cmd, errors.New("--width needs --target verilog"))
 	case b.verilog.chosen && !hasWidth:

@@ -3,12 +3,22 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
 	"github.com/parsegate/parsegate"
 	"github.com/parsegate/parsegate/internal/difftest"
 )
+
+// twoSides tells someone who has just one file what to hold it to.
+func twoSides(cmd *cobra.Command, args []string) error {
+	if len(args) == 1 {
+		return usageError(cmd, errors.New("missing operand: give a spec or an earlier version too; "+
+			"'parsegate audit' takes an object or a spec alone"))
+	}
+	return operands(2, 2)(cmd, args)
+}
 
 func checkCommand(c *console) *cobra.Command {
 	var (
@@ -30,8 +40,9 @@ tables can meet a spec or each other.
   parsegate check old.p4 new.p4 --all
   parsegate check edge.p4 edge.o --witness diff.pcap
   parsegate check spec.p4 lb.o --at lookup:vip_map --pair hdr.udp.dport=key.port:be
-  parsegate check udp.p4 udp.v --port clk=aclk --port 'rst=!aresetn' --waveform diff.vcd`,
-		Args: operands(2, 2),
+  parsegate check udp.p4 udp.v --port 'clk=aclk,rst=!aresetn' --waveform diff.vcd`,
+		SuggestFor: []string{"prove", "diff", "compare", "gate"},
+		Args:       twoSides,
 		RunE: func(_ *cobra.Command, args []string) error {
 			sides, err := load.sides(2)
 			if err != nil {

@@ -17,7 +17,9 @@ func (l *loadFlags) addDesign(cmd *cobra.Command) {
 	flags, design := cmd.Flags(), &l.options.Design
 	flags.StringVar(&design.Top, "top", "", "the Verilog module `NAME` is the parser")
 	flags.StringArrayVar(&design.Parameters, "param", nil, "set a parameter of that module, as `NAME=NUMBER`")
-	flags.StringArrayVar(&design.Ports, "port", nil, "name a port of a design that differs from ours, as `OURS=[!]THEIRS`")
+	flags.StringSliceVar(&design.Ports, "port", nil,
+		"name the ports of a design that differ from ours, as `OURS=[!]THEIRS`; ours are clk, rst, s_axis_tdata, "+
+			"s_axis_tkeep, s_axis_tvalid, s_axis_tlast, result_valid, result_accepted, and result_FIELD for each output")
 	flags.StringArrayVar(&design.Ties, "tie", nil, "hold a further input of a design constant, as `NAME=NUMBER`")
 	flags.StringArrayVar(&design.Sources, "source", nil, "also read the Verilog `FILE`")
 }

@@ -37,6 +37,7 @@ var flagOf = map[option.Name]string{
 	option.Parameters: "--param",
 	option.Ports:      "--port",
 	option.Ties:       "--tie",
+	option.Sources:    "--source",
 	option.Width:      "--width",
 
 	option.Timeout: "--timeout",

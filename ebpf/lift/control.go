@@ -95,7 +95,7 @@ func (m *machine) control(ins object.Instruction) {
 	case ins.IsMayGoto():
 		m.mayGoto(ins)
 	case (op == asm.Ja || op == asm.Call || op == asm.Exit) && ins.OpCode.Source() == asm.RegSource:
-		m.refuse("an indirect jump or call")
+		m.refuse("an indirect jump or call, as clang makes without -O2,")
 	case op == asm.Ja:
 		m.leave(m.jump(always, ins.Target))
 	case op == asm.Exit && m.block.frame.parent == nil:

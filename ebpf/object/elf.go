@@ -14,6 +14,8 @@ import (
 // maxZeroFill bounds the sections that take no room in the file but must be held in memory.
 const maxZeroFill = 1 << 28
 
+const bitcodeMagic = "BC\xc0\xde"
+
 var errCutOff = errors.New("the ELF file is cut off")
 
 // IsELF reports whether data begins as an ELF file does.
@@ -21,6 +23,9 @@ func IsELF(data []byte) bool { return bytes.HasPrefix(data, []byte(elf.ELFMAG)) 
 
 // openELF names the common ways in which a file is not a usable object.
 func openELF(data []byte) (*elf.File, []elf.Symbol, error) {
+	if bytes.HasPrefix(data, []byte(bitcodeMagic)) {
+		return nil, nil, errors.New("the file is LLVM bitcode; compile without -emit-llvm, or pass it through llc")
+	}
 	if !IsELF(data) {
 		return nil, nil, errors.New("not an ELF file")
 	}

@@ -88,6 +88,7 @@ func TestErrorsNameTheCause(t *testing.T) {
 		return fmt.Sprintf(`PROGRAM("xdp", only) char note[] SEC(".parsegate") = %q;`, json)
 	}
 	for want, data := range map[string][]byte{
+		"LLVM bitcode":                            []byte("BC\xc0\xde5\x14"),
 		"not an ELF file":                         []byte("parser P() {}"),
 		"cut off":                                 good[:len(good)/2],
 		"is cut off":                              good[:20],

@@ -141,9 +141,8 @@ func decode(ctx context.Context, name string, data []byte, options LoadOptions) 
 	f.reread = types.Options{IncludeDirs: options.IncludeDirs, Defines: options.Defines, Parser: options.Parser}
 	f.reread.Replay = options.includes
 	program, err := types.LoadSource(name, bytes.Clone(data), f.reread)
-	if err != nil && isC {
-		return nil, diag.Errorf(diag.Pos{File: name},
-			"C is read as an object; compile it with clang -O2 -g -target bpf -c")
+	if advice := mistakenFile(name); err != nil && advice != "" {
+		return nil, diag.Errorf(diag.Pos{File: name}, "%s", advice)
 	}
 	if err != nil {
 		return nil, err

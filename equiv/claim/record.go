@@ -101,6 +101,9 @@ func (r *recordMatcher) readPairs() error {
 		case r.Sides[r.code].Layout == nil:
 			return p.errorf("%s has no record; %s names one, and %s compares the key of a lookup",
 				r.Automata[r.code].Name, option.Record, option.At)
+		case r.Sides[r.code].IsDesign && len(r.Sides[r.code].Layout.Members) == 0:
+			return p.errorf("%s has no port for an output; name one with %s",
+				r.Automata[r.code].Name, option.Ports.With("result_FIELD=NAME"))
 		case p.bigEndian[r.spec]:
 			return p.errorf(":be goes after the member, and %s is the %s side", r.Automata[r.code].Name, r.code)
 		case !isPlainPath(p.selectors[r.code]):

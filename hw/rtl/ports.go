@@ -105,8 +105,9 @@ func bind(file string, n *netlist, ports, ties []string, needsClock bool) (Ports
 	// A design in another style lacks most of our names, and should not learn of them one at a time.
 	if len(b.missing) > 1 {
 		return p, diag.Errorf(diag.Pos{File: file},
-			"there are no ports %s; name the one that stands for each, as with %s (left are: %s)",
-			strings.Join(b.missing, ", "), option.Ports.With(b.missing[0]+"=NAME"),
+			"there are no ports %s; name the one that stands for each, as with %s (left are: %s); "+
+				"'!NAME' is active low",
+			strings.Join(b.missing, ", "), option.Ports.With(strings.Join(b.missing, "=NAME,")+"=NAME"),
 			portNames(slices.Concat(b.inputs, b.outputs)))
 	}
 	if b.renamed[ReadyPort] == "" {

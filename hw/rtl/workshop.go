@@ -100,7 +100,8 @@ func (w *Workshop) fill(text Text) error {
 		if filepath.Ext(file.Name) == ".sv" {
 			name = fmt.Sprintf("parsegate-source%d.sv", i)
 		}
-		errs = append(errs, w.Write(name, file.Data))
+		data, err := plainText(file)
+		errs = append(errs, err, w.Write(name, data))
 		w.Sources, w.names = append(w.Sources, name), append(w.names, name, file.Name)
 		dirs = append(dirs, filepath.Dir(file.Name))
 	}

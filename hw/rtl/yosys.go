@@ -138,7 +138,8 @@ func runYosys(ctx context.Context, w *Workshop, text Text, readFlags, commands s
 	}
 	err = w.Run(ctx, "yosys", "yosys", "-q", "-l", yosysLog, "-E", yosysRule, "-s", yosysScript)
 	if _, isMissing := errors.AsType[*diag.MachineError](err); err != nil && !isMissing && ctx.Err() == nil {
-		return diag.Errorf(diag.Pos{File: text.Files[0].Name}, "%v", err)
+		complaint := strings.TrimRight(err.Error(), ".!")
+		return diag.Errorf(diag.Pos{File: text.Files[0].Name}, "%s%s", complaint, remedy(complaint, text))
 	}
 	return err
 }

@@ -27,6 +27,7 @@ const (
 	Parameters Name = "DesignOptions.Parameters"
 	Ports      Name = "DesignOptions.Ports"
 	Ties       Name = "DesignOptions.Ties"
+	Sources    Name = "DesignOptions.Sources"
 	Width      Name = "VerilogOptions.Width"
 )
 

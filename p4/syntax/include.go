@@ -114,6 +114,9 @@ func (p *preprocessor) find(name string, quoted bool) (Source, error) {
 	if source, found := p.builtin(path.Clean(name)); found {
 		return source, nil
 	}
+	if strings.Contains(name, `\`) {
+		return Source{}, errors.New("no such file; write / between directories")
+	}
 	return Source{}, fmt.Errorf("no such file; name its directory with %s", option.IncludeDirs)
 }
 

@@ -59,6 +59,7 @@ var preprocessorCases = []struct{ source, want string }{
 	{"#line 40 \"b.p4\"\n\n#error x", "b.p4:41:1: #error x"},
 	{"# 7 \"dir\\\\c.p4\" 2\n#error x", `dir\c.p4:7:1: #error x`},
 	{"#inclde <a>", "a.p4:1:1: unknown directive #inclde"},
+	{`#include "lib\none.p4"`, `a.p4:1:10: cannot include lib\none.p4: no such file; write / between directories`},
 	{"#include <none.p4>", "a.p4:1:10: cannot include none.p4: no such file; name its directory with LoadOptions.IncludeDirs"},
 	{"#include none", `a.p4:1:2: expected "file" or <file> after #include`},
 	{"\n#if 1\n", "a.p4:2:1: this conditional has no #endif"},

@@ -120,6 +120,14 @@ func (s *scope) find(name *syntax.Name) *symbol {
 	return sym
 }
 
+// declaredIn has the names that are missed first when a built-in file is not included.
+var declaredIn = map[string]string{
+	"packet_in": "core.p4", "verify": "core.p4",
+	"V1Switch": "v1model.p4", "standard_metadata_t": "v1model.p4",
+	"PSA_Switch": "psa.p4", "IngressPipeline": "psa.p4",
+	"PNA_NIC": "pna.p4", "ebpfFilter": "ebpf_model.p4", "XilinxPipeline": "xsa.p4",
+}
+
 // lookup finds name, which is expected to be a what.
 func (s *scope) lookup(name *syntax.Name, what string) *symbol {
 	sym := s.find(name)
@@ -132,8 +140,8 @@ func (s *scope) lookup(name *syntax.Name, what string) *symbol {
 			visible = slices.AppendSeq(visible, maps.Keys(block.names))
 		}
 		hint := suggest(name.Text, slices.Values(visible))
-		if name.Text == "packet_in" || name.Text == "verify" {
-			hint = "; is #include <core.p4> missing?"
+		if file := declaredIn[name.Text]; file != "" {
+			hint = "; is #include <" + file + "> missing?"
 		}
 		fail(name.Pos(), "no %s named %s%s", what, name.Text, hint)
 	}
