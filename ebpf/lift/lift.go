@@ -31,6 +31,9 @@ type Options struct {
 	Accept []string
 	// AnyAction is for comparing the actions of two objects exactly.
 	AnyAction bool
+	// JudgesActions is for a claim about which frames are dropped, with no spec to say what the numbers mean.
+	// XDP's pass is TC's drop, so the program must show which it is.
+	JudgesActions bool
 	// Rival is the object that this one is compared with, if any. A loader may give a global of both
 	// the same value, but it may also leave each the value in its own file.
 	Rival *object.Object
@@ -227,7 +230,7 @@ func lift(o *object.Object, options Options, deployed bool) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if program.Kind == object.Untyped && s.rival != nil && l.readAsXDP && !l.onlyXDP {
+	if program.Kind == object.Untyped && (l.readAsXDP || options.JudgesActions) && !l.onlyXDP {
 		return nil, diag.Limitf(diag.Pos{File: o.Name},
 			"%s may be an XDP or a TC program, and would do other things as each; compile it with -g", program.Name)
 	}

@@ -2,6 +2,7 @@ package object
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -63,8 +64,14 @@ var standardSections = []string{
 	"netkit/primary", "netkit/peer",
 }
 
+// tcWords are the words with which the free name of a TC program's section begins, as in "tc_ingress".
+var tcWords = []string{"tc", "tcx", "classifier"}
+
+var firstWord = regexp.MustCompile(`^[A-Za-z]*`)
+
 // settleType types a program whose section has a free name. cilium/ebpf guesses from the name's first
 // letters, so that "tcp_filter" is a classifier; the argument that the function declares knows better.
+// Without that, only a whole word counts.
 func settleType(spec *ebpf.ProgramSpec) {
 	section := strings.TrimPrefix(spec.SectionName, optionalPrefix)
 	guess := KindOf(spec)
@@ -76,6 +83,8 @@ func settleType(spec *ebpf.ProgramSpec) {
 		spec.Type, spec.AttachType = ebpf.XDP, ebpf.AttachXDP
 	case context == "__sk_buff" && guess != TC:
 		spec.Type, spec.AttachType, spec.Flags = ebpf.SchedCLS, ebpf.AttachNone, 0
+	case context != "__sk_buff" && guess == TC && !slices.Contains(tcWords, firstWord.FindString(section)):
+		spec.Type, spec.AttachType, spec.Flags = ebpf.UnspecifiedProgram, ebpf.AttachNone, 0
 	}
 	// These are the names that libbpf had before 1.0.
 	switch {

@@ -20,6 +20,7 @@ type Alone struct {
 	// The rest is as in lift.Options.
 	Describe                    func(ir.Subject) bool
 	Stripped, Fresh, EveryBlock bool
+	JudgesActions               bool
 	Follow                      int
 }
 
@@ -80,7 +81,7 @@ func (in *Input) ReadAlone(how Alone) (*Reading, error) {
 		return nil, err
 	}
 	options.Program, options.TC, options.AnyAction = how.Program, true, true
-	options.Describe, options.Stripped = how.Describe, how.Stripped
+	options.Describe, options.Stripped, options.JudgesActions = how.Describe, how.Stripped, how.JudgesActions
 	options.Fresh, options.EveryBlock, options.Follow = how.Fresh, how.EveryBlock, how.Follow
 	if how.Anywhere {
 		program, err := lift.ChooseProgram(own, how.Program, true)

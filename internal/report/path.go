@@ -148,10 +148,6 @@ func (s scene) markParting(paths [2]*Path) string {
 		return "each side's last decision"
 	default:
 		worse := s.worseSide()
-		// A design's automaton only reads its ports, so it has no line to show.
-		if design := s.claim.Design; design != nil && design.Side == worse {
-			return ""
-		}
 		paths[worse].mark(s.lastChoice(worse))
 		if paths[worse].marked() < 0 {
 			return ""

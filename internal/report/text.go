@@ -260,7 +260,8 @@ func (p *printer) parting(w *Witness) {
 	var hops []Hop
 	width := 0
 	for _, path := range w.paths() {
-		if i := path.marked(); i >= 0 {
+		// A design has no line to show, and nor has an object that was compiled without -g.
+		if i := path.marked(); i >= 0 && path.Hops[i].Pos.Line > 0 {
 			hops = append(hops, path.Hops[i])
 			width = max(width, utf8.RuneCountInString(line(path.Hops[i].Pos)))
 		}

@@ -112,6 +112,7 @@ func (s *Subject) Read(kind Kind) (*claim.Reading, error) {
 func (s *Subject) read(kind Kind) (*claim.Reading, error) {
 	return s.input.ReadAlone(claim.Alone{
 		Program: s.program, Accept: []string{"pass", "tx", "redirect"}, Stripped: true, Follow: s.room,
+		JudgesActions: true,
 		Describe: func(subject ir.Subject) bool {
 			return subject.Kind == ir.Calls && kind != BrokenChecksum || kind.Sends() && subject == packetSubject
 		},
