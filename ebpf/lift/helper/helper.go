@@ -163,8 +163,6 @@ type Arg struct {
 	// Type names the struct of an Object or a Field. It is empty if several will do.
 	Type      string
 	MayBeNull bool
-	// Released says that the program gives the thing up.
-	Released bool
 }
 
 // ResultKind says what r0 holds after a call.
@@ -200,8 +198,6 @@ type Result struct {
 	// Type is empty if the call decides it.
 	Type      string
 	MayBeNull bool
-	// Acquired says that the program must release the thing.
-	Acquired bool
 }
 
 // All lists every function. A name appears twice if XDP and TC programs get different functions.

@@ -114,7 +114,7 @@ var networkHelpers = []Function{
 	socketLookup(asm.FnSkLookupTcp, "sk_lookup_tcp", TC, u64, "bpf_sock"),
 	socketLookup(asm.FnSkLookupUdp, "sk_lookup_udp", TC, u64, "bpf_sock"),
 	socketLookup(asm.FnSkcLookupTcp, "skc_lookup_tcp", TC, u64, "sock_common"),
-	helper(asm.FnSkRelease, "sk_release", both, Bracket, status, socket.released()),
+	helper(asm.FnSkRelease, "sk_release", both, Bracket, status, socket),
 	helper(asm.FnSkAssign, "sk_assign", TC, Pure, status, ctx, socket, u64).reading(Kernel).writing(Owner),
 	socketCast(asm.FnSkFullsock, "sk_fullsock", TC, "bpf_sock"),
 	socketCast(asm.FnTcpSock, "tcp_sock", TC, "bpf_tcp_sock"),
@@ -148,7 +148,7 @@ var networkHelpers = []Function{
 }
 
 func socketLookup(number asm.BuiltinFunc, name string, caller Callers, namespace Arg, result string) Function {
-	return helper(number, name, caller, Pure, found(result).acquired(), ctx, in, u32, namespace, u64).reading(Kernel)
+	return helper(number, name, caller, Pure, found(result), ctx, in, u32, namespace, u64).reading(Kernel)
 }
 
 func socketCast(number asm.BuiltinFunc, name string, callers Callers, result string) Function {
@@ -185,7 +185,7 @@ var mapHelpers = []Function{
 
 	helper(asm.FnRingbufOutput, "ringbuf_output", both, Effect, status, aMap, in, u64, u64).changing(MapContents),
 	// A record's place in the buffer is that of its reservation. Its bytes start unknown.
-	helper(asm.FnRingbufReserve, "ringbuf_reserve", both, Special, memoryOrNull(1).acquired(), aMap, u64, u64).
+	helper(asm.FnRingbufReserve, "ringbuf_reserve", both, Special, memoryOrNull(1), aMap, u64, u64).
 		changing(MapContents),
 	helper(asm.FnRingbufSubmit, "ringbuf_submit", both, Effect, void, record, u64),
 	helper(asm.FnRingbufDiscard, "ringbuf_discard", both, Effect, void, record, u64),
@@ -193,9 +193,9 @@ var mapHelpers = []Function{
 	helper(asm.FnRingbufQuery, "ringbuf_query", both, Fresh, unsigned64, aMap, u64).reading(MapContents),
 	helper(asm.FnRingbufReserveDynptr, "ringbuf_reserve_dynptr", both, Special, status, aMap, u32, u64, newDynptr).
 		changing(MapContents),
-	helper(asm.FnRingbufSubmitDynptr, "ringbuf_submit_dynptr", both, Effect, void, changedDynptr.released(), u64).
+	helper(asm.FnRingbufSubmitDynptr, "ringbuf_submit_dynptr", both, Effect, void, changedDynptr, u64).
 		reading(Referent),
-	helper(asm.FnRingbufDiscardDynptr, "ringbuf_discard_dynptr", both, Effect, void, changedDynptr.released(), u64),
+	helper(asm.FnRingbufDiscardDynptr, "ringbuf_discard_dynptr", both, Effect, void, changedDynptr, u64),
 	helper(asm.FnUserRingbufDrain, "user_ringbuf_drain", both, Special, long, aMap, callback, callbackContext, u64).
 		changing(MapContents),
 
@@ -205,7 +205,7 @@ var mapHelpers = []Function{
 	helper(asm.FnTimerSetCallback, "timer_set_callback", both, Effect, status, field("bpf_timer"), callback, unused),
 	helper(asm.FnTimerStart, "timer_start", both, Effect, status, field("bpf_timer"), u64, u64),
 	helper(asm.FnTimerCancel, "timer_cancel", both, Effect, long, field("bpf_timer")),
-	helper(asm.FnKptrXchg, "kptr_xchg", both, Special, found("").acquired(), field(""), object("").orNull().released()),
+	helper(asm.FnKptrXchg, "kptr_xchg", both, Special, found(""), field(""), object("").orNull()),
 }
 
 func storageGet(number asm.BuiltinFunc, name string, callers Callers, owner Arg) Function {

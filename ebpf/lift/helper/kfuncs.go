@@ -19,8 +19,8 @@ var networkKfuncs = []Function{
 	connectionLookup("skb_ct_lookup", TC, Pure, "nf_conn"),
 	connectionLookup("xdp_ct_alloc", XDP, Effect, "nf_conn___init").writing(Kernel),
 	connectionLookup("skb_ct_alloc", TC, Effect, "nf_conn___init").writing(Kernel),
-	kfunc("ct_insert_entry", both, Effect, found("nf_conn").acquired(), newConnection.released()).changing(Kernel),
-	kfunc("ct_release", both, Bracket, void, connection.released()),
+	kfunc("ct_insert_entry", both, Effect, found("nf_conn"), newConnection).changing(Kernel),
+	kfunc("ct_release", both, Bracket, void, connection),
 	kfunc("ct_set_timeout", both, Effect, void, newConnection, u32).changing(Kernel),
 	kfunc("ct_set_status", both, Effect, intStatus, newConnection, u32).changing(Kernel),
 	kfunc("ct_set_nat_info", both, Effect, intStatus, newConnection, in.of(16), s32, u32).changing(Kernel),
@@ -30,8 +30,8 @@ var networkKfuncs = []Function{
 	kfunc("xdp_flow_lookup", XDP, Effect, found("flow_offload_tuple_rhash"), ctx, in.of(64), out.of(4), u32).
 		changing(Kernel),
 
-	kfunc("xdp_get_xfrm_state", XDP, Pure, found("xfrm_state").acquired(), ctx, updated, u32).reading(Kernel),
-	kfunc("xdp_xfrm_state_release", XDP, Bracket, void, object("xfrm_state").released()),
+	kfunc("xdp_get_xfrm_state", XDP, Pure, found("xfrm_state"), ctx, updated, u32).reading(Kernel),
+	kfunc("xdp_xfrm_state_release", XDP, Bracket, void, object("xfrm_state")),
 	kfunc("skb_get_xfrm_info", TC, Pure, intStatus, ctx, out.of(8)).reading(Route),
 	kfunc("skb_set_xfrm_info", TC, Pure, intStatus, ctx, in.of(8)).changing(Route),
 	kfunc("skb_get_fou_encap", TC, Pure, intStatus, ctx, out.of(4)).reading(Route),
@@ -47,7 +47,7 @@ var networkKfuncs = []Function{
 }
 
 func connectionLookup(name string, caller Callers, nature Nature, result string) Function {
-	return kfunc(name, caller, nature, found(result).acquired(), ctx, in, u32, updated, u32).reading(Kernel)
+	return kfunc(name, caller, nature, found(result), ctx, in, u32, updated, u32).reading(Kernel)
 }
 
 var generalKfuncs = slices.Concat(dynptrKfuncs, iteratorKfuncs, allocationKfuncs, lockKfuncs, taskKfuncs, stringKfuncs,
@@ -83,7 +83,7 @@ var dynptrKfuncs = []Function{
 	kfunc("dynptr_copy", both, Pure, intStatus, dynptr, u64, dynptr, u64, u64).changing(Referent),
 	kfunc("dynptr_memset", both, Pure, intStatus, dynptr, u64, u64, u8).changing(Referent),
 	kfunc("dynptr_from_file", both, Special, intStatus, object("file"), u32, newDynptr),
-	kfunc("dynptr_file_discard", both, Bracket, intStatus, changedDynptr.released()),
+	kfunc("dynptr_file_discard", both, Bracket, intStatus, changedDynptr),
 	probeInto("probe_read_kernel_dynptr", Pure),
 	probeInto("probe_read_kernel_str_dynptr", Pure),
 	probeInto("probe_read_user_dynptr", Fresh),
@@ -118,7 +118,7 @@ func iterator(name string, size int, item Result, reads State, args ...Arg) []Fu
 	return []Function{
 		kfunc("iter_"+name+"_new", both, nature, intStatus, append([]Arg{fresh}, args...)...).reading(reads),
 		kfunc("iter_"+name+"_next", both, nature, item, state).reading(reads),
-		kfunc("iter_"+name+"_destroy", both, Bracket, void, state.released()),
+		kfunc("iter_"+name+"_destroy", both, Bracket, void, state),
 	}
 }
 
@@ -133,25 +133,25 @@ var (
 
 // allocationKfuncs make objects that a program writes directly, and link them into lists and trees.
 var allocationKfuncs = slices.Concat(
-	withImpl(1, kfunc("obj_new", both, Effect, found("").acquired(), localType)),
-	withImpl(1, kfunc("percpu_obj_new", both, Special, found("").acquired(), u64)),
-	withImpl(1, kfunc("obj_drop", both, Effect, void, allocated.released())),
-	withImpl(1, kfunc("percpu_obj_drop", both, Effect, void, allocated.released())),
-	withImpl(1, kfunc("refcount_acquire", both, Effect, cast("").acquired(), allocated)),
-	withImpl(2, kfunc("list_push_front", both, Effect, intStatus, listHead, listNode.released())),
-	withImpl(2, kfunc("list_push_back", both, Effect, intStatus, listHead, listNode.released())),
-	withImpl(2, kfunc("rbtree_add", both, Special, intStatus, treeRoot, treeNode.released(), callback)),
+	withImpl(1, kfunc("obj_new", both, Effect, found(""), localType)),
+	withImpl(1, kfunc("percpu_obj_new", both, Special, found(""), u64)),
+	withImpl(1, kfunc("obj_drop", both, Effect, void, allocated)),
+	withImpl(1, kfunc("percpu_obj_drop", both, Effect, void, allocated)),
+	withImpl(1, kfunc("refcount_acquire", both, Effect, cast(""), allocated)),
+	withImpl(2, kfunc("list_push_front", both, Effect, intStatus, listHead, listNode)),
+	withImpl(2, kfunc("list_push_back", both, Effect, intStatus, listHead, listNode)),
+	withImpl(2, kfunc("rbtree_add", both, Special, intStatus, treeRoot, treeNode, callback)),
 	[]Function{
-		kfunc("list_add", both, Effect, intStatus, listHead, listNode.released(), listNode),
-		kfunc("list_del", both, Effect, found("bpf_list_node").acquired(), listHead, listNode),
-		kfunc("list_pop_front", both, Effect, found("bpf_list_node").acquired(), listHead),
-		kfunc("list_pop_back", both, Effect, found("bpf_list_node").acquired(), listHead),
+		kfunc("list_add", both, Effect, intStatus, listHead, listNode, listNode),
+		kfunc("list_del", both, Effect, found("bpf_list_node"), listHead, listNode),
+		kfunc("list_pop_front", both, Effect, found("bpf_list_node"), listHead),
+		kfunc("list_pop_back", both, Effect, found("bpf_list_node"), listHead),
 		kfunc("list_front", both, Effect, found("bpf_list_node"), listHead),
 		kfunc("list_back", both, Effect, found("bpf_list_node"), listHead),
 		kfunc("list_empty", both, Effect, boolean, listHead),
 		kfunc("list_is_first", both, Effect, boolean, listHead, listNode),
 		kfunc("list_is_last", both, Effect, boolean, listHead, listNode),
-		kfunc("rbtree_remove", both, Effect, found("bpf_rb_node").acquired(), treeRoot, treeNode),
+		kfunc("rbtree_remove", both, Effect, found("bpf_rb_node"), treeRoot, treeNode),
 		kfunc("rbtree_first", both, Effect, found("bpf_rb_node"), treeRoot),
 		kfunc("rbtree_root", both, Effect, found("bpf_rb_node"), treeRoot),
 		kfunc("rbtree_left", both, Effect, found("bpf_rb_node"), treeRoot, treeNode),
@@ -190,7 +190,7 @@ var taskKfuncs = []Function{
 	finder("task_acquire", "task_struct", task),
 	finder("task_from_pid", "task_struct", s32),
 	finder("task_from_vpid", "task_struct", s32),
-	kfunc("task_release", both, Bracket, void, task.released()),
+	kfunc("task_release", both, Bracket, void, task),
 	kfunc("task_under_cgroup", both, Pure, long, task, cgroup).reading(Kernel),
 	kfunc("send_signal_task", both, Effect, intStatus, task, s32, u32, u64),
 
@@ -198,12 +198,12 @@ var taskKfuncs = []Function{
 	finder("cgroup_acquire", "cgroup", cgroup),
 	finder("cgroup_ancestor", "cgroup", cgroup, s32),
 	finder("cgroup_from_id", "cgroup", u64),
-	kfunc("cgroup_release", both, Bracket, void, cgroup.released()),
+	kfunc("cgroup_release", both, Bracket, void, cgroup),
 	kfunc("cgroup_read_xattr", both, Pure, integer, cgroup, text, dynptr).reading(Kernel).writing(Referent),
 
 	finder("get_mem_cgroup", "mem_cgroup", object("cgroup_subsys_state")),
 	finder("get_root_mem_cgroup", "mem_cgroup"),
-	kfunc("put_mem_cgroup", both, Bracket, void, memoryGroup.released()),
+	kfunc("put_mem_cgroup", both, Bracket, void, memoryGroup),
 	kfunc("mem_cgroup_usage", both, Fresh, unsigned64, memoryGroup),
 	kfunc("mem_cgroup_memory_events", both, Fresh, unsigned64, memoryGroup, u32),
 	kfunc("mem_cgroup_vm_events", both, Fresh, unsigned64, memoryGroup, u32),
@@ -211,13 +211,13 @@ var taskKfuncs = []Function{
 	kfunc("mem_cgroup_node_page_state", both, Fresh, unsigned64, memoryGroup, s32, s32),
 
 	finder("lookup_system_key", "bpf_key", u64),
-	kfunc("key_put", both, Bracket, void, object("bpf_key").released()),
+	kfunc("key_put", both, Bracket, void, object("bpf_key")),
 	kfunc("get_kmem_cache", both, Pure, found("kmem_cache"), address).reading(Kernel),
 }
 
 // finder looks for an object of the kernel and takes a reference to it.
 func finder(name, result string, args ...Arg) Function {
-	return kfunc(name, both, Pure, found(result).acquired(), args...).reading(Kernel)
+	return kfunc(name, both, Pure, found(result), args...).reading(Kernel)
 }
 
 var stringKfuncs = []Function{

@@ -54,7 +54,7 @@ var (
 
 	text    = Arg{Kind: String, Access: Read}
 	address = Arg{Kind: Address}
-	record  = Arg{Kind: Record, Access: Read, Released: true}
+	record  = Arg{Kind: Record, Access: Read}
 
 	dynptr        = Arg{Kind: Dynptr, Access: Read, Size: 16}
 	newDynptr     = Arg{Kind: Dynptr, Access: Filled, Size: 16}
@@ -84,11 +84,6 @@ func (a Arg) orNull() Arg {
 	return a
 }
 
-func (a Arg) released() Arg {
-	a.Released = true
-	return a
-}
-
 var (
 	void = Result{}
 	// status and long are a helper's, and intStatus and integer a kfunc's.
@@ -113,8 +108,3 @@ func memoryOrNull(sizeArg int) Result {
 func pointer(name string) Result { return Result{Kind: ObjectPointer, Type: name} }
 func found(name string) Result   { return Result{Kind: ObjectPointer, Type: name, MayBeNull: true} }
 func cast(name string) Result    { return Result{Kind: SameObject, Type: name, MayBeNull: true} }
-
-func (r Result) acquired() Result {
-	r.Acquired = true
-	return r
-}
