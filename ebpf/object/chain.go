@@ -82,9 +82,10 @@ func (o *Object) Chain(first *Program, room int) (*Program, error) {
 }
 
 // mayFollow reports whether a loader loads a program, and as it does the first. `tc` gives an untyped one its type.
+// A chain has the first's definition, so it would not know of another's handler for bpf_throw.
 func mayFollow(first *Program, next ProgramDefinition) bool {
 	isAlike := next.Type == first.Type && next.Flags == first.Flags
-	return !next.Optional && (isAlike || next.Kind == Untyped)
+	return !next.Optional && !next.HasHandler() && (isAlike || next.Kind == Untyped)
 }
 
 func (p *Program) append(code []Instruction) {
