@@ -11,9 +11,11 @@ import (
 	"github.com/cilium/ebpf/btf"
 )
 
-// Definitions is what a loader sees of an object, apart from the instructions. Each list is in order of name.
+// Definitions is what a loader sees of an object, apart from the instructions. Each list but Order is in order of name.
 type Definitions struct {
 	Programs []ProgramDefinition
+	// Order names the programs as libbpf lists them: by section, and then by address.
+	Order []string
 	// Maps leaves out the data sections.
 	Maps []MapDefinition
 	// Globals leaves out the constants that no loader can set. They are part of the code.
@@ -130,7 +132,7 @@ type GlobalDefinition struct {
 
 // Definitions describes the whole object.
 func (o *Object) Definitions() Definitions {
-	definitions := Definitions{Programs: o.Programs()}
+	definitions := Definitions{Programs: o.Programs(), Order: slices.Clone(o.order)}
 	for _, name := range slices.Sorted(maps.Keys(o.Maps)) {
 		if KindOfSection(name) == NotData {
 			definitions.Maps = append(definitions.Maps, *o.Map(name))

@@ -48,6 +48,8 @@ const (
 	Loading    Attribute = "loading"
 	Licence    Attribute = "licence"
 	RunConfig  Attribute = "libxdp run configuration"
+	// Place is that of a program which came first in its section, or in the file.
+	Place Attribute = "place"
 
 	KeySize          Attribute = "key size"
 	ValueSize        Attribute = "value size"
@@ -119,8 +121,8 @@ func byName[T any](before, after []T, name func(T) string, visit func(name strin
 
 // Differences lists what a loader would see changed: programs first, then maps, then globals.
 //
-// Order, offsets and the names of types are no difference. Nor is a new global, or the loss of a
-// static one, since no loader of the old object asks for those. What the programs do with them is for
+// Offsets, the names of types, and any order but which program comes first are no difference. Nor is a new global,
+// or the loss of a static one, since no loader of the old object asks for those. What the programs do with them is for
 // the comparison of the programs to find.
 func Differences(before, after Definitions) []Difference {
 	var c comparison
@@ -132,6 +134,9 @@ func Differences(before, after Definitions) []Difference {
 			successors[pair.Old.Name] = pair.New.Name
 			c.programs(pair.Old, pair.New, changesHands(pair.Old.Section, before, after))
 		}
+	}
+	if len(c.found) == 0 {
+		c.places(before, after)
 	}
 	mapName := func(m MapDefinition) string { return m.Name }
 	byName(before.Maps, after.Maps, mapName, func(name string, x, y *MapDefinition) {
@@ -224,6 +229,34 @@ func changesHands(section string, before, after Definitions) bool {
 	return slices.ContainsFunc(PairPrograms(before, after), func(pair ProgramPair) bool {
 		return pair.Old != nil && pair.New != nil && pair.Old.Section != section && pair.New.Section == section
 	})
+}
+
+// places compares two objects with the same programs. Unless it is given a program's name, `xdp-loader` takes the
+// first of the file, and `tc` and `ip link` the first of a section.
+func (c *comparison) places(before, after Definitions) {
+	if len(before.Order) < 2 {
+		return
+	}
+	old, current := before.firstPrograms(), after.firstPrograms()
+	for _, scope := range slices.Sorted(maps.Keys(old)) {
+		if first, found := current[scope]; found && first != old[scope] {
+			c.about(ProgramSubject, old[scope])
+			c.add(Place, "first in "+scope, "one that lets "+first+" come first")
+			return
+		}
+	}
+}
+
+// firstPrograms gives the first XDP or TC program of "the file", and of each "section NAME".
+func (d Definitions) firstPrograms() map[string]string {
+	firsts := map[string]string{}
+	for _, name := range slices.Backward(d.Order) {
+		program := d.Programs[slices.IndexFunc(d.Programs, func(p ProgramDefinition) bool { return p.Name == name })]
+		if program.Kind != OtherKind {
+			firsts["the file"], firsts["section "+program.Section] = name, name
+		}
+	}
+	return firsts
 }
 
 // programs compares two definitions. displaced says that x's section has gained another program.

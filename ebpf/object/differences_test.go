@@ -99,6 +99,17 @@ func differences(before, after object.Definitions) (lines []string) {
 	return lines
 }
 
+func TestWhichProgramComesFirst(t *testing.T) {
+	const a, b, c, other = `PROGRAM("xdp", a)`, `PROGRAM("xdp", b)`, `PROGRAM("xdp", c)`, `PROGRAM("tc", d)`
+	read := func(source string) object.Definitions { return mustRead(t, compile(t, source)).Definitions() }
+	before := read(a + b + c + other)
+	wantLines(t, differences(before, read(a+other+c+b)))
+	wantLines(t, differences(before, read(b+a+c+other)),
+		"program a: place changes from first in section xdp to one that lets b come first")
+	wantLines(t, differences(before, read(other+a+b+c)),
+		"program a: place changes from first in the file to one that lets d come first")
+}
+
 func TestSoleProgramsPairWhateverTheirNames(t *testing.T) {
 	before := mustRead(t, compile(t, `PROGRAM("xdp", a) char l[] SEC("license") = "GPL";`)).Definitions()
 	after := mustRead(t, compile(t, `PROGRAM("xdp", b) char l[] SEC("license") = "MIT";`)).Definitions()

@@ -7,8 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
+
+	"github.com/cilium/ebpf"
 )
 
 // maxZeroFill bounds the sections that take no room in the file but must be held in memory.
@@ -96,6 +99,19 @@ func functionsBySection(symbols []elf.Symbol) map[elf.SectionIndex][]elf.Symbol 
 		slices.SortStableFunc(list, func(x, y elf.Symbol) int { return cmp.Compare(x.Value, y.Value) })
 	}
 	return functions
+}
+
+// programOrder is Definitions.Order.
+func programOrder(symbols []elf.Symbol, programs map[string]*ebpf.ProgramSpec) (names []string) {
+	functions := functionsBySection(symbols)
+	for _, section := range slices.Sorted(maps.Keys(functions)) {
+		for _, function := range functions[section] {
+			if programs[function.Name] != nil {
+				names = append(names, function.Name)
+			}
+		}
+	}
+	return names
 }
 
 // locateFunctions says where each function starts.

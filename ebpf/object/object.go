@@ -31,6 +31,7 @@ type Object struct {
 	Build *Build
 
 	programs          map[string]*ebpf.ProgramSpec
+	order             []string
 	types             *rawBTF
 	tails             map[string]legacyTail
 	compiledFunctions map[string]*Build
@@ -129,7 +130,7 @@ func (o *Object) read() (err error) {
 	if err := checkCORE(p.file, p.symbols, o.relocations); err != nil {
 		return err
 	}
-	o.functions = locateFunctions(p.file, p.translated)
+	o.functions, o.order = locateFunctions(p.file, p.translated), programOrder(p.translated, o.programs)
 
 	o.Globals, err = readGlobals(p.file, p.symbols, o.Maps)
 	if err != nil {
