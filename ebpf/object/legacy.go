@@ -70,6 +70,28 @@ func readLegacyMaps(collection *ebpf.CollectionSpec) (map[string]legacyTail, err
 	return tails, nil
 }
 
+// MapPin says how a map is pinned. IsLegacy says that it has an old definition, whose paths are iproute2's.
+type MapPin struct {
+	Pinning  Pinning
+	IsLegacy bool
+}
+
+// Pinnings tells that of each map of a Collection, which knows only whether it is pinned at all.
+func Pinnings(data []byte) (pins map[string]MapPin, err error) {
+	defer survive(&err)
+	parts, err := open(data)
+	if err != nil {
+		return nil, err
+	}
+	o := &Object{Maps: parts.collection.Maps, tails: parts.tails}
+	pins = map[string]MapPin{}
+	for name := range o.Maps {
+		_, isLegacy := o.tails[name]
+		pins[name] = MapPin{o.Map(name).Pinning, isLegacy}
+	}
+	return pins, nil
+}
+
 func annotate(spec *ebpf.MapSpec, name string, types *btf.Spec) {
 	var pair *btf.Struct
 	if spec.Value != nil || types == nil || types.TypeByName(typesPrefix+name, &pair) != nil {

@@ -86,6 +86,9 @@ func (h *heir) provide(spec *ebpf.CollectionSpec) (mapSet, error) {
 		case fresh.Kind == dataSection:
 			h.provideSection(given, fresh)
 		case fresh.Kind != userMap:
+		case fresh.pinning > object.PinnedByName && !h.wayBack:
+			return nil, fmt.Errorf("map %s is pinned %v, which only its configuration names; "+
+				"use PIN_GLOBAL_NS or LIBBPF_PIN_BY_NAME", fresh.Name, fresh.pinning)
 		case fresh.ByName:
 			if err := h.provideShared(given, fresh, wanted); err != nil {
 				return nil, err
@@ -204,7 +207,7 @@ func (h *heir) fill(loaded map[string]*ebpf.Map) error {
 	for _, fresh := range h.fresh.Holdings {
 		fresh.m = loaded[fresh.Name]
 		if fresh.Shared && fresh.ByName {
-			if err := h.transaction.shared.offer(h.sharedPath(fresh.Name), fresh.m); err != nil {
+			if err := h.transaction.shared.offer(h.sharedPath(fresh), fresh.m); err != nil {
 				return err
 			}
 		}

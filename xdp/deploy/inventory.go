@@ -1,7 +1,6 @@
 package deploy
 
 import (
-	"bytes"
 	"errors"
 	"io/fs"
 	"maps"
@@ -45,12 +44,19 @@ type holding struct {
 	// ByName says that the object asks for the map to be pinned by name, and Shared that it is.
 	ByName bool `json:"by_name,omitempty"`
 	Shared bool `json:"shared,omitempty"`
+	// SharedIn is where such a map lies within the BPF file system. It is empty for the root.
+	SharedIn string `json:"shared_in,omitempty"`
 	// LastUser is zero for a map in use. One that is set aside has the ID of the parser that ran it last.
 	LastUser uint32 `json:"last_user,omitempty"`
 
 	// m is nil if the pin has been removed.
 	m *ebpf.Map
+	// pinning is known only of a holding that was read from its object.
+	pinning object.Pinning
 }
+
+// iproute2Globals is where `tc` and `ip link` pin a map with PIN_GLOBAL_NS.
+const iproute2Globals = "tc/globals"
 
 func (h *holding) inUse() bool { return h.LastUser == 0 }
 
@@ -141,11 +147,6 @@ func holdingsAmongPins(dir string) (holdings []*holding) {
 	return holdings
 }
 
-// readCollection, unlike xdp.ReadSpec, tells which maps are pinned by name.
-func readCollection(objectFile []byte) (*ebpf.CollectionSpec, error) {
-	return ebpf.LoadCollectionSpecFromReader(bytes.NewReader(objectFile))
-}
-
 // holdingsOf lists what a revision has for the user to fill.
 func holdingsOf(r *Revision, contents files) (holdings []*holding, err error) {
 	objectFile, within := contents.object, ""
@@ -161,7 +162,11 @@ func holdingsOf(r *Revision, contents files) (holdings []*holding, err error) {
 	case r.Variant != nil:
 		return nil, nil
 	}
-	spec, err := readCollection(objectFile)
+	spec, err := object.Collection(objectFile)
+	if err != nil {
+		return nil, err
+	}
+	pinnings, err := object.Pinnings(objectFile)
 	if err != nil {
 		return nil, err
 	}
@@ -173,12 +178,16 @@ func holdingsOf(r *Revision, contents files) (holdings []*holding, err error) {
 			continue // it lasts for one packet
 		case r.Next == "" && object.IsMapOf(r.Sets, name):
 			continue // its contents are stored
-		case name == ".bss" || strings.HasPrefix(name, ".data"):
+		case object.KindOfSection(name) == object.Zeroed, object.KindOfSection(name) == object.Writable:
 			h.Kind, h.Globals = dataSection, globalsOf(spec, name)
 		case name[0] == '.':
 			continue // constants are the release's own
 		default:
-			h.Shape, h.ByName = shapeOf(m), m.Pinning == ebpf.PinByName
+			h.Shape, h.pinning = shapeOf(m), pinnings[name].Pinning
+			h.ByName = h.pinning == object.PinnedByName
+			if h.ByName && pinnings[name].IsLegacy {
+				h.SharedIn = iproute2Globals
+			}
 		}
 		holdings = append(holdings, h)
 	}

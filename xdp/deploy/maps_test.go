@@ -469,6 +469,50 @@ func TestMapsPinnedByName(t *testing.T) {
 	s.wantKeys("test_list", 1, 2, 3)
 }
 
+func TestMapsPinnedAsIproute2Does(t *testing.T) {
+	s := newSite(t)
+	s.target.BPFFS = filepath.Join(s.target.StateDir, "bpf")
+	legacy := func(pinning int) *deploy.Deployment {
+		return withNext(t, fmt.Sprintf(`struct { __u32 type, key, value, size, flags, id, pinning; }
+			test_list SEC("maps") = { BPF_MAP_TYPE_HASH, 4, 4, 8, .pinning = %d };`, pinning))
+	}
+	const perObject, global, configured = 1, 2, 3
+	s.apply(legacy(perObject), deploy.Attach)
+	s.fill("test_list", 1)
+
+	// The deployment's own map becomes the one that others find.
+	s.apply(legacy(global), deploy.Swap)
+	m, err := ebpf.LoadPinnedMap(filepath.Join(s.target.BPFFS, "tc", "globals", "test_list"), nil)
+	must(t, err)
+	must(t, errors.Join(m.Put(uint32(2), uint32(102)), m.Close()))
+	s.wantKeys("test_list", 1, 2)
+
+	_, err = s.try(legacy(configured), deploy.Options{})
+	wantError(t, err, "iproute2's directory 3")
+
+	_, err = on(s, s.target.Detach)
+	must(t, err)
+	s.apply(legacy(global), deploy.Attach)
+	s.wantKeys("test_list", 1, 2)
+}
+
+func TestFormsThatOnlyLibbpfReads(t *testing.T) {
+	s := newSite(t)
+	release := func(size int) *deploy.Deployment {
+		return withNext(t, mapOf("test_list", "HASH", size, "__uint(numa_node, 0);"), `__u32 seen SEC(".bss.own");`)
+	}
+	s.apply(release(4), deploy.Attach)
+	s.fill("test_list", 1)
+	must(t, s.nextMap("_bss_own").Put(uint32(0), uint32(7)))
+	s.apply(release(8), deploy.Swap)
+	s.wantKeys("test_list", 1)
+	var seen uint32
+	must(t, s.nextMap("_bss_own").Lookup(uint32(0), &seen))
+	if seen != 7 {
+		t.Errorf("the global is %d after a swap", seen)
+	}
+}
+
 func TestObjectKeepsItsMaps(t *testing.T) {
 	s := newSite(t)
 	reference, err := check.LoadBytes("ban.p4", []byte(strings.Replace(banSpec, "BANNED", "7002", 1)), claim.LoadOptions{})

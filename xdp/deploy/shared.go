@@ -43,6 +43,9 @@ func (set sharedMaps) open(path string) (*ebpf.Map, error) {
 // pin makes pins that outlast the deployment, as libbpf's outlast its process.
 func (set sharedMaps) pin(undo *undoLog) error {
 	for path, m := range set {
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return storageError(err)
+		}
 		if err := m.Pin(path); err != nil {
 			return xdp.KernelError("pin "+path, err)
 		}
@@ -53,8 +56,8 @@ func (set sharedMaps) pin(undo *undoLog) error {
 
 // sharedPath is where a map that is pinned by name is, or is to go. libbpf looks in /sys/fs/bpf unless
 // it is told of another directory, as Target.BPFFS does here.
-func (s *session) sharedPath(name string) string {
-	root := filepath.Dir(s.Pins)
+func (s *session) sharedPath(held *holding) string {
+	root, name := filepath.Dir(s.Pins), filepath.Join(held.SharedIn, held.Name)
 	beside, system := filepath.Join(root, name), filepath.Join(systemBPFFS, name)
 	isPrivate := samePlace(root, filepath.Join(s.StateDir, ownBPFFS)) && s.BPFFS == ""
 	if !exists(beside) && (exists(system) || isPrivate && isBPFFS(systemBPFFS)) {
@@ -66,7 +69,7 @@ func (s *session) sharedPath(name string) string {
 // provideShared uses the map that is pinned under the name. If there is none, the deployment's own
 // becomes that.
 func (h *heir) provideShared(given mapSet, fresh *holding, wanted *ebpf.MapSpec) error {
-	path := h.sharedPath(fresh.Name)
+	path := h.sharedPath(fresh)
 	pinned, err := h.transaction.shared.open(path)
 	if err != nil {
 		return err
@@ -140,7 +143,7 @@ func (s *session) unshared() (problems []string) {
 		if !held.ByName || !held.inUse() || held.m == nil {
 			continue
 		}
-		path := s.sharedPath(held.Name)
+		path := s.sharedPath(held)
 		pinned, _ := ebpf.LoadPinnedMap(path, nil)
 		if pinned == nil || mapID(pinned) != mapID(held.m) {
 			problems = append(problems, fmt.Sprintf("the program's map %s is not the one at %s", held.Name, path))

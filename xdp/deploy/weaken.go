@@ -127,7 +127,7 @@ func (h *heir) keepsRecord(old *Revision) bool {
 
 // recordLayout is empty if the object has no record.
 func recordLayout(objectFile []byte) layout {
-	spec, err := readCollection(objectFile)
+	spec, err := object.Collection(objectFile)
 	if err != nil || spec.Maps[object.RecordMap] == nil {
 		return layout{}
 	}
