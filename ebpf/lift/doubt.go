@@ -33,7 +33,7 @@ var doubtConditions = map[Doubt]string{
 	OtherHeadroom: "an earlier program has left metadata, or one that is tail-called grows the packet into its headroom",
 	Hints:         "the driver takes its receive hints from the frame's buffer, as veth, virtio_net and igc do",
 	ClockType:     "the verifier finds the reads of ctx->tstamp_type dead in only one, which changes ctx->tstamp",
-	Locks:         "it matters that they write the same memory under different spin locks",
+	Locks:         "it matters that they write the same memory under different spin locks, or only one under a lock",
 	Classes:       "they are attached without direct-action, so that returning 2 names a class and drops nothing",
 }
 

@@ -62,6 +62,53 @@ func TestSpecMeetsADriverWithoutMetadata(t *testing.T) {
 	}
 }
 
+func TestDoubtsAgainstASpec(t *testing.T) {
+	const source = `
+		volatile int flag;
+		enum xdp_rss_hash_type { XDP_RSS_TYPE_NONE };
+		extern int bpf_xdp_metadata_rx_hash(const struct xdp_md *, __u32 *, enum xdp_rss_hash_type *) __ksym;
+		#define HASH ({ __u32 h = 0; enum xdp_rss_hash_type kind = 0; bpf_xdp_metadata_rx_hash(ctx, &h, &kind); h; })
+		#define IS_UDP ({ NEED(24); HALF(12) == 8 && p[23] == 17; })
+		#if defined egress
+		SEC("tc") int f(struct __sk_buff *ctx) {
+			flag = 0;
+			bpf_clone_redirect(ctx, 2, 0);
+			__u8 p[24];
+			return !flag && !bpf_skb_load_bytes(ctx, 0, p, 24) && p[12] == 8 && !p[13] && p[23] == 17 ? 0 : 2;
+		}
+		#elif defined headroom
+		SEC("xdp") int f(struct xdp_md *ctx) {
+			if (!IS_UDP) return XDP_DROP;
+			if (!bpf_xdp_adjust_head(ctx, 4)) bpf_xdp_adjust_head(ctx, -4);
+			return XDP_PASS;
+		}
+		#else
+		SEC("xdp") int f(struct xdp_md *ctx) {
+			if (!IS_UDP) return XDP_DROP;
+			NEED(24);
+			__u32 before = HASH;
+			p[23] = 6;
+			__u32 after = HASH;
+			p[23] = 17;
+			return before == after ? XDP_PASS : XDP_DROP;
+		}
+		#endif`
+	spec := testenv.Must(check.LoadBytes("udp.p4", []byte(udpSpec), claim.LoadOptions{}))(t)
+	for _, word := range []string{"egress", "headroom", "hints"} {
+		path := testenv.Clang{Flags: []string{"-D" + word}}.Compile(t, "udp.c", []byte(packetPrelude+source))
+		code := load(t, path, claim.ObjectOptions{})
+		var asked check.Options
+		got := testenv.Must(check.Compare(t.Context(), spec, code, asked))(t)
+		if got.Outcome != cert.Undecided || !strings.HasSuffix(got.Reason, "="+word) {
+			t.Errorf("%s: %v: %s", word, got.Outcome, got.Reason)
+		}
+		asked.Ignore = []string{word}
+		if got := testenv.Must(check.Compare(t.Context(), spec, code, asked))(t); got.Outcome != cert.Holds {
+			t.Errorf("ignoring %s: %v: %s", word, got.Outcome, got.Reason)
+		}
+	}
+}
+
 // A comparison that stops at a lookup has no journals, so a call's result must follow from its operands.
 func TestCallsBeforeALookup(t *testing.T) {
 	const source = `

@@ -223,18 +223,31 @@ func (m *machine) commit(record, flags value, submit bool) {
 		return
 	}
 	subject := r.home.subject
+	wakeup := m.b.And(m.needNumber(flags, wordSize), m.number(wakeupFlags))
+	var inner []*term.Term
+	if r.home.inner {
+		inner = m.keyOf(r)[:1]
+	}
 	if submit {
 		size := m.b.AddConst(m.now(m.reservation(subject)), -1)
-		wakeup := m.b.And(m.needNumber(flags, wordSize), m.number(wakeupFlags))
 		byteThere := func() value { return m.byteOfBuffer(record, size, m.probedOffset()) }
-		var inner []*term.Term
-		if r.home.inner {
-			inner = m.keyOf(r)[:1]
-		}
 		m.report(subject, inner, m.b.Bool(true), wakeup, size, byteThere)
 	} else {
+		m.noteDiscard(subject, inner, wakeup)
 		m.set(m.discards(subject), number(m.b.Add(m.now(m.discards(subject)), m.now(m.reservation(subject)))))
 	}
 	m.set(m.reservation(subject), number(m.number(0)))
 	m.revoke(r, "a pointer to a record that was released")
+}
+
+// noteDiscard enters a discard with wake-up flags in a journal. One flag hands the reader the records that were sent
+// quietly. The other leaves it asleep before the discarded record, so that no later one wakes it.
+func (m *machine) noteDiscard(buffer ir.Subject, inner []*term.Term, wakeup *term.Term) {
+	if !m.describes(buffer) || wakeup.IsZero() {
+		return
+	}
+	operands := []*term.Term{wakeup, m.nameless("the ring "+buffer.Name, wordBits, inner...), m.now(m.turns(ir.Events))}
+	probed := m.choose(m.probedOffset(), 0, len(operands)-1, func(i int) *term.Term { return operands[i] })
+	subject := ir.Subject{Kind: ir.Calls, Name: "bpf_ringbuf_discard with wake-up flags"}
+	m.enterInJournal(subject, m.b.Not(m.is(wakeup, 0)), part{ir.Arguments, number(probed)})
 }

@@ -10,7 +10,7 @@ import (
 // not modelled: it is an unknown function of the moves.
 
 const (
-	// movesName is a digest of the moves of the head, in their order.
+	// movesName is a digest of the moves of the head, in their order, each with the metadata that it copied.
 	movesName = "packet.head-moves"
 	// movedBlindName is 1 once the head has moved before the program looked at the metadata.
 	movedBlindName = "packet.moved-blind"
@@ -24,6 +24,7 @@ func (m *machine) startHeadroom() {
 	if m.tracksMoves() {
 		m.set(m.location(movesName), number(m.number(0)))
 		m.set(m.location(movedBlindName), number(m.number(0)))
+		m.set(m.location(metaFingerprintName), number(m.number(0)))
 	}
 }
 
@@ -32,6 +33,7 @@ func (m *machine) noteHeadMove(words ...*term.Term) {
 	if !m.tracksMoves() {
 		return
 	}
+	words = append(words, m.now(m.location(metaFingerprintName)))
 	m.set(m.location(movesName), number(m.digest(m.now(m.location(movesName)), words...)))
 	isBlind := m.bounds.settle(m.is(m.now(m.location(metaUsedName)), 0))
 	m.setIf(isBlind, m.location(movedBlindName), number(m.number(1)))

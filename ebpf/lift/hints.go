@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/parsegate/parsegate/ebpf/object"
+	"github.com/parsegate/parsegate/equiv/ir"
 	"github.com/parsegate/parsegate/equiv/ir/term"
 )
 
@@ -53,4 +54,17 @@ func (m *machine) bufferForHint(name string) *term.Term {
 		return m.digest(moves, metadata, m.onlyIf(m.is(m.now(m.location(headMovedName)), 1), packet))
 	}
 	return m.digest(moves, metadata, packet, m.totalLength())
+}
+
+// handOnHash comes before a tail call that finds a program, to which veth gives the hash that it has remembered.
+func (m *machine) handOnHash() {
+	if m.readsHints && m.rival != nil {
+		m.changes(ir.Subject{Kind: ir.Packet, Name: "remembered hash"}, m.viewHash)
+	}
+}
+
+func (l *lifter) viewHash(read reader) []shown {
+	get := func(name string) *term.Term { return read(l.location("%s", name)) }
+	isSeen := l.b.And(l.doubt(Hints), l.b.Not(l.is(get(nextWayName), 0)), l.is(get(hashedName), 1))
+	return []shown{show(ir.Present, isSeen), show(ir.Value, l.onlyIf(isSeen, get(firstHashedName)))}
 }

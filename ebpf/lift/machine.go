@@ -31,9 +31,9 @@ type machine struct {
 	unparked map[location]value
 	// reaches has the guards of packet accesses, which later accesses may tighten.
 	reaches []reach
-	// isAtomic is set while an atomic instruction writes.
-	isAtomic bool
-	ended    bool
+	// guard is set while an atomic instruction or a locked update writes.
+	guard guard
+	ended bool
 }
 
 func (s *search) run(b *block) {

@@ -90,9 +90,9 @@ func (m *machine) access(ins object.Instruction) {
 	case ins.IsStoreRelease():
 		m.store(address(ins.Dst), size, m.register(ins.Src))
 	case class == asm.StXClass && mode == asm.AtomicMode && size >= 4:
-		m.isAtomic = true
+		m.guard = byInstruction
 		m.atomic(ins, address(ins.Dst), size)
-		m.isAtomic = false
+		m.guard = unguarded
 	default:
 		m.refuse("opcode %#02x", uint8(ins.OpCode))
 	}

@@ -104,7 +104,7 @@ func (m *machine) storeMetadata(offset *term.Term, size int, v value) {
 	// Distances run backwards, so the bytes do too.
 	nearest := m.b.Sub(m.metadataLength(m.now), m.b.AddConst(offset, int64(size-1)))
 	backwards := m.b.SwapBytes(m.b.Slice(v.bits, 0, 8*size))
-	if m.readsHints {
+	if m.tracksMoves() {
 		fromData := m.b.Sub(offset, m.metadataLength(m.now))
 		m.mark(m.location(metaFingerprintName), fromData, m.loadMetadata(offset, size), size, v)
 	}

@@ -104,12 +104,12 @@ func (m *machine) writeHome(h *home, key []*term.Term, offset *term.Term, size i
 	}
 	mark(m.atomics(h), guarded)
 	mark(m.unguarded(h), m.b.Not(guarded))
-	m.markLock(h, addressOf(key, offset), size)
+	m.markGuards(h, key, offset, size)
 }
 
 // isGuarded is the condition that the current write is atomic, or made under a lock.
 func (m *machine) isGuarded() *term.Term {
-	return m.b.Or(m.b.Bool(m.isAtomic), m.b.Ne(m.now(m.location(lockName)), m.number(0)))
+	return m.b.Or(m.b.Bool(m.guard != unguarded), m.b.Ne(m.now(m.location(lockName)), m.number(0)))
 }
 
 // watchesAtomics reports whether it matters how a home is written. Both sides of a claim agree on that.
@@ -231,20 +231,11 @@ func (m *machine) touch(h *home) {
 	}
 }
 
-// UsesAtomics reports whether a program has an atomic instruction or may take a lock. An update of a
-// map can take the one in its value.
+// UsesAtomics reports whether a program has an atomic instruction or may take a lock.
 func UsesAtomics(o *object.Object, name string) bool {
-	if TakesLock(o, name) {
-		return true
-	}
 	program, err := o.AnyProgram(name)
-	return err == nil && slices.ContainsFunc(program.Instructions, func(ins object.Instruction) bool {
-		isAtomic := ins.OpCode.Class() == asm.StXClass && ins.OpCode.Mode() == asm.AtomicMode
-		return isAtomic || ins.IsLoadFromMap() && holdsLock(o.Maps[ins.Reference()])
-	})
-}
-
-// holdsLock reports whether the values of a map, or of the maps within it, have a lock. The map may be nil.
-func holdsLock(spec *ebpf.MapSpec) bool {
-	return spec != nil && (slices.ContainsFunc(object.SpecialFields(spec.Value), isSpinLock) || holdsLock(spec.InnerMap))
+	isAtomic := func(ins object.Instruction) bool {
+		return ins.OpCode.Class() == asm.StXClass && ins.OpCode.Mode() == asm.AtomicMode
+	}
+	return err == nil && slices.ContainsFunc(program.Instructions, isAtomic) || MayLock(o, name)
 }

@@ -116,11 +116,12 @@ func (m *machine) setTarget(subject ir.Subject, way int, key value, flags *term.
 func (l *lifter) viewTarget(read reader, way int) []shown {
 	chosen := l.b.Eq(read(l.location(targetWayName)), l.number(way))
 	ifChosen := func(loc location) *term.Term { return l.b.Ite(chosen, read(loc), l.number(0)) }
-	views := []shown{
-		show(ir.Chosen, chosen),
-		show(ir.Key, ifChosen(l.location(targetKeyName))),
-		show(ir.Flags, ifChosen(l.location(targetFlagsName))),
+	key, flags := ifChosen(l.location(targetKeyName)), ifChosen(l.location(targetFlagsName))
+	if way != viaDevice {
+		// A flood ignores the key.
+		key = l.onlyIf(l.is(flags, 0), key)
 	}
+	views := []shown{show(ir.Chosen, chosen), show(ir.Key, key), show(ir.Flags, flags)}
 	if way != viaDevice {
 		return views
 	}
@@ -164,14 +165,25 @@ func (m *machine) redirectMap() value {
 	}
 	floods := b.Ne(b.And(flags, m.number(broadcast)), m.number(0))
 	if !m.ask(b.Or(floods, m.present(table, m.inTable(table, key)))) {
-		// A failure also undoes an earlier choice.
-		m.set(m.location(targetWayName), number(m.number(viaNothing)))
+		m.missSlot()
 		return m.derived(fallback)
 	}
-	// A flood ignores the key, and anything else ignores the flags.
-	key, flags = b.Ite(floods, m.number(0), key), b.Ite(floods, flags, m.number(0))
+	// Only a flood has a use for the flags.
+	flags = b.Ite(floods, flags, m.number(0))
 	m.setTarget(ir.Subject{Kind: ir.Target, Name: table.home.subject.Name}, m.wayThrough(table), number(key), flags)
 	return number(m.number(actionRedirect))
+}
+
+// missSlot is what a vacant slot does to the target. The kernel forgets the map but keeps the index of the latest
+// choice, which xdp_do_redirect then takes for a device's. That may be an earlier program's, or an earlier packet's.
+func (m *machine) missSlot() {
+	device := ir.Subject{Kind: ir.Target}
+	if !m.describes(device) {
+		return
+	}
+	inherited := m.b.ZeroExtend(m.surrounding("the index of the latest redirect before this run", 32), wordBits)
+	isFirst := m.is(m.now(m.location(targetWayName)), 0)
+	m.setTarget(device, viaDevice, m.either(isFirst, number(inherited), m.get(m.location(targetKeyName))), m.number(0))
 }
 
 // tailCall carries on only if the slot is vacant. Otherwise the run ends: two programs that make the same
@@ -198,6 +210,7 @@ func (m *machine) tailCall() value {
 		return result
 	}
 	m.handOnHeadroom()
+	m.handOnHash()
 	way, l := m.wayThrough(table), m.lifter
 	m.set(m.location(nextWayName), number(m.number(way)))
 	m.set(m.location(nextKeyName), number(slot))

@@ -80,14 +80,16 @@ func isSpinLock(f object.SpecialField) bool { return f.Kind == "bpf_spin_lock" }
 func (m *machine) writeValue(h *home, u update) {
 	special := object.SpecialFields(h.spec.Value)
 	const unit = 4 // those members are aligned to at least this
-	m.isAtomic = u.locked
+	if u.locked {
+		m.guard = byOwnLock
+	}
 	for at := 0; at < h.size && !m.ended; at += unit {
 		covers := func(f object.SpecialField) bool { return f.Offset <= at && at < f.Offset+f.Size }
 		if count := min(unit, h.size-at); !slices.ContainsFunc(special, covers) {
 			m.writeHome(h, u.key, m.number(at), count, m.extract(u.words[at/wordSize], at%wordSize, count))
 		}
 	}
-	m.isAtomic = false
+	m.guard = unguarded
 	m.freeFields(h, u.key, u.locked)
 }
 

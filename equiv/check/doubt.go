@@ -21,7 +21,7 @@ func doubtsBehind(witnesses []equiv.Witness) []lift.Doubt {
 	})
 }
 
-// decideInDoubt is for two programs that differ under some doubts. Nothing can confirm that, so they fail only
+// decideInDoubt is for two sides that differ under some doubts. Nothing can confirm that, so they fail only
 // if they also differ without.
 func decideInDoubt(ctx context.Context, asked *claim.Statement, doubts []lift.Doubt, options Options) (*Result, error) {
 	weaker, err := asked.Ignoring(doubts)

@@ -202,7 +202,7 @@ func (d *draft) addEffectGoals(subject ir.Subject, views [2][]ir.View) error {
 				d.notef("%s %s atomically, and %s does not", d.sides[Right].Name, DescribeEffect(subject), d.sides[Left].Name)
 			}
 		case ir.Lock:
-			// Whether a lock is lost altogether is for the goal above.
+			// Whether all guards are lost is for the goal above.
 			left, right := goal.Values[Left], goal.Values[Right]
 			goal.Holds = d.Terms.Or(d.Terms.Wide().IsZero(left), d.Terms.Wide().IsZero(right), d.Terms.Wide().Eq(left, right))
 		default:

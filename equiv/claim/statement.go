@@ -78,9 +78,7 @@ func stateSides(inputs [2]*Input, roles [2]Role, terms Terms) (*Statement, error
 	var sides [2]*Reading
 	for side, in := range s.inputs {
 		s.roles[side].longFrames = terms.MaxFrame > DefaultMergedFrame
-		if roles[side].Rival != nil {
-			s.roles[side].doubts = ignored(terms.Ignore).doubts()
-		}
+		s.roles[side].doubts = ignored(terms.Ignore).doubts(roles[side])
 		var err error
 		sides[side], err = in.read(s.roles[side])
 		if err != nil {

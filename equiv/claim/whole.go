@@ -143,7 +143,7 @@ func (d *wholeDraft) roles(pair object.ProgramPair) (roles [2]Role) {
 		both.describe = func(subject ir.Subject) bool { return !d.skip.covers(subject) }
 		both.atomics = lift.UsesAtomics(d.objects[Left], pair.Old.Name) || lift.UsesAtomics(d.objects[Right], pair.New.Name)
 		d.atomics, d.plain = d.atomics || both.atomics, d.plain || !both.atomics
-		both.locks = lift.TakesLock(d.objects[Left], pair.Old.Name) && lift.TakesLock(d.objects[Right], pair.New.Name)
+		both.locks = lift.MayLock(d.objects[Left], pair.Old.Name) || lift.MayLock(d.objects[Right], pair.New.Name)
 		both.padding = d.comparesPadding(both.atomics)
 	}
 	both.digestCalls = d.stopsEarly()

@@ -103,7 +103,7 @@ const (
 	MetaByte                 // the probed one
 	OnlyAtomic               // whether the probed byte was written, and only ever atomically
 	NotAtomic                // whether it was written in some other way
-	Lock                     // a number for the lock under which it was last written, or zero
+	Lock                     // a number for the locks and atomic instructions that guarded its writes
 )
 
 var aspectNames = []string{

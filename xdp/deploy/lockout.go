@@ -236,6 +236,7 @@ func (s *lockoutSearch) ask(
 	claimed := claim.ClaimOptions{Compare: claim.CompareVerdict, Assume: []string{"left.accepted"}}
 	if s.spec.IsObject() {
 		claimed.Ignore, claimed.MaxFrame = []string{claim.IgnorePacket}, s.link.MTU+frameOverhead
+		claimed = claimed.Ignoring(claim.ClaimOptions{Ignore: s.options.Ignore}.IgnoredDoubts())
 	}
 	return check.Compare(ctx, vital, s.spec, s.options.checkOptions(claimed))
 }

@@ -121,6 +121,13 @@ XDP(headroom_cut_and_grown_again)
 	return XDP_PASS;
 }
 
+#define META(name) volatile __u32 *name = (void *)(long)ctx->data_meta; \
+	if ((void *)(name + 1) > (void *)(long)ctx->data) return XDP_DROP
+#define CUTS_WITH_METADATA(before) { \
+	META(early); before; MOVE(8); META(late); *late = 7; bpf_tail_call(ctx, &next, 0); return XDP_DROP; }
+
+XDP(headroom_copy_of_other_metadata) CUTS_WITH_METADATA(*early = NEW)
+XDP(same_copy_of_metadata) CUTS_WITH_METADATA(if (NEW) *early = 2; *early = 1)
 XDP(same_cut_bytes_of_a_passed_frame) { NEED(20); p[0] = NEW; MOVE(4); return XDP_PASS; }
 
 XDP(same_grown_bytes_are_written)
@@ -159,6 +166,7 @@ extern int bpf_xdp_metadata_rx_timestamp(const struct xdp_md *, __u64 *) __ksym;
 XDP(hints_hash_after_rewrite) { NEED(34); SWAP(global = HASH, p[30] = 1); return XDP_PASS; }
 XDP(hints_hash_after_cut) { SWAP(global = HASH, bpf_xdp_adjust_head(ctx, 4)); return XDP_PASS; }
 XDP(hints_hash_is_remembered) { NEED(34); if (NEW) HASH; p[30] = 1; global = HASH; return XDP_PASS; }
+XDP(hints_hash_is_handed_on) { NEED(34); if (NEW) HASH; p[30] = 1; bpf_tail_call(ctx, &next, 0); return XDP_DROP; }
 XDP(same_time_after_rewrite) { NEED(34); SWAP(global = TIME, p[30] = 1); return XDP_PASS; }
 XDP(same_hash_taken_twice) { NEED(34); SWAP(p[30] = 1, p[31] = 2); if (NEW) HASH; global = HASH; return XDP_PASS; }
 
@@ -204,18 +212,25 @@ struct locked { struct bpf_spin_lock lock; __u32 count; };
 struct { __uint(type, BPF_MAP_TYPE_ARRAY); __uint(max_entries, 2); __type(key, __u32); __type(value, struct locked); }
 	counts SEC(".maps");
 
-#define COUNT(counted, holder) { \
+#define COUNTS(how) { \
 	struct locked *v[2] = {bpf_map_lookup_elem(&counts, KEY(0)), bpf_map_lookup_elem(&counts, KEY(1))}; \
 	if (!v[0] || !v[1]) \
 		return XDP_DROP; \
-	bpf_spin_lock(&v[holder]->lock); \
-	counted; \
-	bpf_spin_unlock(&v[holder]->lock); \
+	how; \
 	return XDP_PASS; \
 }
+#define UNDER(holder, work) (bpf_spin_lock(&v[holder]->lock), work, bpf_spin_unlock(&v[holder]->lock))
+#define ATOMIC (void)__sync_fetch_and_add(&v[0]->count, 1)
+#define UPDATE (void)bpf_map_update_elem(&counts, KEY(0), &(struct locked){.count = 7}, BPF_F_LOCK)
 
-XDP(locks_of_another_entry) COUNT(v[0]->count++, NEW)
-XDP(same_lock) COUNT(*(volatile __u32 *)&v[0]->count += NEW; v[0]->count += 2 - NEW, 0)
+XDP(locks_of_another_entry) COUNTS(UNDER(NEW, v[0]->count++))
+XDP(locks_before_the_last) COUNTS(UNDER(NEW, v[0]->count++); UNDER(0, v[0]->count++))
+XDP(locks_give_way_to_an_atomic) COUNTS(NEW ? ATOMIC : UNDER(0, v[0]->count++))
+XDP(locks_replace_an_atomic) COUNTS(NEW ? UNDER(0, v[0]->count++) : ATOMIC)
+XDP(locks_of_an_update) COUNTS(NEW ? UNDER(1, v[0]->count = 7) : UPDATE)
+XDP(same_lock_as_an_update) COUNTS(NEW ? UNDER(0, v[0]->count = 7) : UPDATE)
+XDP(same_lock_is_gained) COUNTS(NEW ? UNDER(0, v[0]->count++) : (void)v[0]->count++)
+XDP(same_lock) COUNTS(UNDER(0, (*(volatile __u32 *)&v[0]->count += NEW, v[0]->count += 2 - NEW)))
 
 /* Classes */
 
@@ -246,6 +261,25 @@ XDP(same_drop_is_not_chained) { NEED(14); p[0] = NEW; return XDP_DROP; }
 XDP(differ_query_before_output) { SWAP(global = WAITING, bpf_ringbuf_output(&ring, KEY(1), 4, 0)); return XDP_PASS; }
 XDP(differ_query_after_discard) { DISCARD(NEW ? 8 : 64); global = WAITING; return XDP_PASS; }
 XDP(same_query_before_a_write) { NEED(14); SWAP(global = WAITING, p[0] = 1); return XDP_PASS; }
+
+#define DISCARD_WITH(flags) { void *r = bpf_ringbuf_reserve(&ring, 8, 0); if (r) bpf_ringbuf_discard(r, flags); }
+#define QUIETLY bpf_ringbuf_output(&ring, KEY(1), 4, BPF_RB_NO_WAKEUP)
+XDP(differ_discard_wakes_nobody) { DISCARD_WITH(NEW ? BPF_RB_NO_WAKEUP : 0); return XDP_PASS; }
+XDP(differ_discard_has_another_flag) { DISCARD_WITH(NEW ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP); return XDP_PASS; }
+XDP(differ_discard_wakes_too_early) { SWAP(QUIETLY, DISCARD_WITH(BPF_RB_FORCE_WAKEUP)); return XDP_PASS; }
+XDP(same_discard_wakes) { NEED(14); SWAP(p[0] = 1, DISCARD_WITH(BPF_RB_FORCE_WAKEUP)); return XDP_PASS; }
+XDP(same_plain_discard_is_gone) { if (!NEW) DISCARD_WITH(0); return XDP_PASS; }
+
+/* A vacant slot leaves the index of the latest choice as a device's. */
+MAP(ports, DEVMAP, 4);
+#define MISS bpf_redirect_map(&ports, 9, 0)
+#define FLOOD(key) bpf_redirect_map(&ports, key, BPF_F_BROADCAST)
+XDP(differ_device_before_a_miss) { bpf_redirect(5 + NEW, 0); MISS; return XDP_REDIRECT; }
+XDP(differ_flood_before_a_miss) { FLOOD(NEW); MISS; return XDP_REDIRECT; }
+XDP(differ_miss_undoes_what_was_inherited) { if (NEW) MISS; bpf_tail_call(ctx, &next, 0); return XDP_DROP; }
+XDP(same_miss_keeps_the_device) { bpf_redirect(5, 0); if (NEW) MISS; return XDP_REDIRECT; }
+XDP(same_miss_before_passing) { if (NEW) MISS; return XDP_PASS; }
+XDP(same_flood_has_no_key) { return FLOOD(NEW); }
 
 extern void bpf_preempt_disable___old(int) __ksym __weak;
 extern void bpf_preempt_disable___new(void) __ksym __weak;
