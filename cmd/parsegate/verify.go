@@ -24,7 +24,9 @@ func verifyCommand(c *console) *cobra.Command {
 
 The claim is the one that the flags state, as in check. A certificate that was made for other options
 is refused with exit status 1, and the refusal gives the flags that would match. With --exact=false,
-each option that is not given is taken from the certificate, which may make the claim very narrow.`,
+each option that is not given is taken from the certificate, which may make the claim very narrow.
+
+If the proof of an earlier release no longer fits, the claim is proven afresh, and a note says so.`,
 		Example: `  parsegate verify edge.cert edge.p4 edge.o`,
 		Args:    operands(3, 3),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -147,8 +147,13 @@ func CheckTerms(certificate *Certificate, asked []byte) error {
 	if err != nil {
 		return err
 	}
+	wanted, err := claim.ParseTerms(asked)
+	// The first edition knew no doubts, so it serves with or without each.
+	if err == nil && certificate.Edition == 0 {
+		stored.ClaimOptions = stored.Ignoring(wanted.IgnoredDoubts())
+	}
 	// Format 1 says nothing of effects. It is proven again with those that are asked for.
-	if wanted, err := claim.ParseTerms(asked); err == nil && certificate.Version == 1 {
+	if err == nil && certificate.Version == 1 {
 		stored.Ignore = wanted.Ignore
 		// Nor did it compare an object's TC programs, which now widen the default.
 		if stored.MaxFrame == claim.DefaultMaxFrame && wanted.MaxFrame == claim.DefaultMergedFrame {

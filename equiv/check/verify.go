@@ -100,6 +100,8 @@ func (r *Result) finishRecheck() (err error) {
 	return err
 }
 
+const newSteps = "some obligations had no steps that fit, so new ones were written and then checked"
+
 func (r *Result) verify(ctx context.Context, options VerifyOptions) error {
 	recheck := equiv.Recheck(options.Solver)
 	var scripts [][]byte
@@ -112,7 +114,7 @@ func (r *Result) verify(ctx context.Context, options VerifyOptions) error {
 	proof, completed, err := recheck.Verify(ctx, r.Statement, r.Certificate)
 	r.Proof = proof
 	if err == nil && completed != r.Certificate {
-		r.Notes = append(r.Notes, "some obligations had no steps that fit, so new ones were written and then checked")
+		r.Notes = append(r.Notes, newSteps)
 	}
 	if options.SMTLIB == "" {
 		return err
@@ -125,7 +127,7 @@ func (r *Result) verify(ctx context.Context, options VerifyOptions) error {
 }
 
 func (r *Result) verifyOld(ctx context.Context, options VerifyOptions) error {
-	found, err := Reprove(ctx, r.Statement, r.Certificate, options.Solver)
+	found, isCompleted, err := reprove(ctx, r.Statement, r.Certificate, options.Solver)
 	if refusal, refused := errors.AsType[*cert.RefusedError](err); refused && !refusal.Unbound {
 		stored, _ := claim.ParseTerms(r.Certificate.Options) // they are bound, so they were read
 		stored = Migrate(r.Certificate, stored)
@@ -136,9 +138,14 @@ func (r *Result) verifyOld(ctx context.Context, options VerifyOptions) error {
 	if err != nil {
 		return err
 	}
-	if found.Certificate != r.Certificate {
-		r.Notes = append(r.Notes, fmt.Sprintf("the certificate is of format %d and its steps no longer fit, "+
-			"so its digests and options were checked and its claim was proven afresh", r.Certificate.Version))
+	switch {
+	case found.Certificate != r.Certificate:
+		// Nothing tells a damaged one from one that is outdated.
+		r.Notes = append(r.Notes, fmt.Sprintf("the certificate is of format %d, edition %d, and its proof does not fit, "+
+			"so only its digests and options were checked, and its claim was proven afresh",
+			r.Certificate.Version, r.Certificate.Edition))
+	case isCompleted && options.SMTLIB == "":
+		r.Notes = append(r.Notes, newSteps)
 	}
 	r.Result = found
 	if options.SMTLIB == "" {
@@ -153,22 +160,30 @@ func (r *Result) verifyOld(ctx context.Context, options VerifyOptions) error {
 func Reprove(
 	ctx context.Context, statement *claim.Statement, stored *cert.Certificate, solver cert.Solver,
 ) (*equiv.Result, error) {
-	proof, _, err := equiv.Recheck(solver).Verify(ctx, statement, stored)
+	found, _, err := reprove(ctx, statement, stored, solver)
+	return found, err
+}
+
+// reprove also tells whether the stored certificate fits, but needed further steps.
+func reprove(
+	ctx context.Context, statement *claim.Statement, stored *cert.Certificate, solver cert.Solver,
+) (result *equiv.Result, isCompleted bool, err error) {
+	proof, completed, err := equiv.Recheck(solver).Verify(ctx, statement, stored)
 	if err == nil {
-		return &equiv.Result{Proof: proof, Certificate: stored}, nil
+		return &equiv.Result{Proof: proof, Certificate: stored}, completed != stored, nil
 	}
 	refusal, refused := errors.AsType[*cert.RefusedError](err)
 	if !refused || refusal.Unbound {
-		return nil, err
+		return nil, false, err
 	}
 	found, err := Decide(ctx, statement, Options{Solver: solver})
 	switch {
 	case err == nil && found.Proof.Proves(statement):
-		return found.Result, nil
+		return found.Result, false, nil
 	case err == nil && !found.Refuted():
-		return nil, diag.Limitf(diag.Pos{}, "the certificate's steps no longer fit, and a new search ended so: %s",
+		return nil, false, diag.Limitf(diag.Pos{}, "the certificate's steps no longer fit, and a new search ended so: %s",
 			found.Reason)
 	default:
-		return nil, refusal
+		return nil, false, refusal
 	}
 }

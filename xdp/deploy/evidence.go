@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/parsegate/parsegate/ebpf/lift"
 	"github.com/parsegate/parsegate/equiv/cert"
 	"github.com/parsegate/parsegate/equiv/check"
 	"github.com/parsegate/parsegate/equiv/claim"
@@ -95,6 +96,11 @@ func readEvidence(objectFile, evidenceFile []byte) (*claim.Statement, *cert.Cert
 	if err != nil {
 		return nil, nil, err
 	}
-	statement, err := claim.State(spec, code, check.Migrate(stored.Certificate, terms).ClaimOptions)
+	claimed := check.Migrate(stored.Certificate, terms).ClaimOptions
+	// The first edition knew no doubts, and nobody can add to the options of a stored revision.
+	if stored.Certificate.Edition == 0 && !claimed.Deployed {
+		claimed = claimed.Ignoring(lift.Doubts())
+	}
+	statement, err := claim.State(spec, code, claimed)
 	return statement, stored.Certificate, err
 }

@@ -356,6 +356,27 @@ func TestAnObjectIsDeployedOnlyAsItWasProven(t *testing.T) {
 	}
 }
 
+func TestStoredProofFromBeforeDoubtsStillServes(t *testing.T) {
+	const source = `#include <linux/bpf.h>
+		static long (*move)(struct xdp_md *, int) = (void *)BPF_FUNC_xdp_adjust_head;
+		__attribute__((section("xdp"))) int peek(struct xdp_md *ctx) {
+			if (!move(ctx, 4)) move(ctx, -4);
+			return XDP_PASS;
+		}`
+	code := loadFile(t, testenv.Clang{}.Compile(t, "peek.c", []byte(source)))
+	passAll := loadText(t, "parser P(packet_in p) { state start { transition accept; } }")
+	d := mustPrepare(t, code, PrepareOptions{Reference: passAll, Enforce: true, Ignore: []string{"headroom"}})
+
+	unqualified := strings.Replace(string(d.candidate.Evidence), `"ignore":["headroom"],`, "", 1)
+	if _, err := Reprover(t.Context())(d.Object(), []byte(unqualified)); err == nil {
+		t.Error("a proof of this edition serves without its doubt")
+	}
+	first := strings.Replace(unqualified, fmt.Sprintf(`"edition":%d,`, cert.Edition), "", 1)
+	if _, err := Reprover(t.Context())(d.Object(), []byte(first)); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestVitalTrafficThatIsSentBackIsLost(t *testing.T) {
 	const source = `#include <linux/bpf.h>
 		__attribute__((section("xdp"))) int reflect(struct xdp_md *ctx) { return XDP_TX; }`
