@@ -64,26 +64,28 @@ var standardSections = []string{
 	"netkit/primary", "netkit/peer",
 }
 
-// tcWords are the words with which the free name of a TC program's section begins, as in "tc_ingress".
-var tcWords = []string{"tc", "tcx", "classifier"}
-
-var firstWord = regexp.MustCompile(`^[A-Za-z]*`)
+// namedAsTC matches the free names of sections that leave no doubt, such as "tc_ingress" and "classifier/drop".
+var namedAsTC = regexp.MustCompile(`^(tcx?([^A-Za-z]|$)|(classifier|action|netkit)/)`)
 
 // settleType types a program whose section has a free name. cilium/ebpf guesses from the name's first
 // letters, so that "tcp_filter" is a classifier; the argument that the function declares knows better.
-// Without that, only a whole word counts.
+// Without that, "classifier_v2" may as well be XDP.
 func settleType(spec *ebpf.ProgramSpec) {
 	section := strings.TrimPrefix(spec.SectionName, optionalPrefix)
-	guess := KindOf(spec)
-	if guess == OtherKind || slices.Contains(standardSections, section) {
+	guess, context := KindOf(spec), contextType(spec)
+	// These two declare the argument of the function that they replace or watch. Other types never take an
+	// xdp_md, so "socket_guard" with one is no socket filter.
+	hasOwnArgument := spec.Type != ebpf.Extension && spec.Type != ebpf.Tracing
+	isOther := guess == OtherKind && (context != "xdp_md" || !hasOwnArgument)
+	if isOther || slices.Contains(standardSections, section) {
 		return
 	}
-	switch context := contextType(spec); {
+	switch {
 	case context == "xdp_md" && guess != XDP:
 		spec.Type, spec.AttachType = ebpf.XDP, ebpf.AttachXDP
 	case context == "__sk_buff" && guess != TC:
 		spec.Type, spec.AttachType, spec.Flags = ebpf.SchedCLS, ebpf.AttachNone, 0
-	case context != "__sk_buff" && guess == TC && !slices.Contains(tcWords, firstWord.FindString(section)):
+	case context != "__sk_buff" && guess == TC && !namedAsTC.MatchString(section):
 		spec.Type, spec.AttachType, spec.Flags = ebpf.UnspecifiedProgram, ebpf.AttachNone, 0
 	}
 	// These are the names that libbpf had before 1.0.

@@ -66,7 +66,7 @@ func stateWhole(inputs [2]*Input, terms Terms, skip ignored) (*Statement, error)
 	}
 	d.addDifferences(definitions)
 	if len(d.Parts)+len(d.Gaps)+len(d.Differences) == 0 {
-		return nil, fmt.Errorf("%s and %s have no XDP or TC program in common; pair two with %s",
+		return nil, fmt.Errorf(`%s and %s have no XDP or TC program in common; mark one with SEC("xdp"), or pair two with %s`,
 			inputs[Left].Name(), inputs[Right].Name(), option.Program)
 	}
 	return &Statement{inputs: inputs, terms: terms.JSON(), whole: &d.Whole, scope: d.Scope}, nil
