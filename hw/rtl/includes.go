@@ -41,7 +41,11 @@ func readIncluded(w *Workshop, name string) (files []ir.Source, err error) {
 		if err != nil {
 			return nil, err
 		}
-		files = append(files, ir.Source{Name: w.Reword(path), Data: data})
+		file := ir.Source{Name: w.Reword(path), Data: data}
+		if err := refuseEarlyEnd(file); err != nil {
+			return nil, err
+		}
+		files = append(files, file)
 	}
 	slices.SortFunc(files, func(x, y ir.Source) int {
 		return cmp.Or(cmp.Compare(filepath.Base(x.Name), filepath.Base(y.Name)), slices.Compare(x.Data, y.Data))

@@ -2,9 +2,11 @@ package rtl_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/parsegate/parsegate/equiv/cert"
@@ -85,5 +87,27 @@ func TestIncludesAreTheDesignsOwn(t *testing.T) {
 	design := load(t, top, "", rtl.Options{Sources: []string{filepath.Join(dir, "sub", "link.v")}})
 	if result := compare(t, spec, design, claim.ClaimOptions{}); result.Outcome == cert.Holds {
 		t.Error("a source was read with the neighbour of another")
+	}
+}
+
+// Yosys would take the first module for the top, and never see the one that has it as a part.
+func TestNoByteHidesTheRestOfAFile(t *testing.T) {
+	needTools(t)
+	dir := t.TempDir()
+	writeFiles(t, dir, map[string]string{"marked.vh": "\ufeff// nothing\n"})
+	for tail, want := range map[string]string{
+		"\ufeffmodule outer; endmodule":                   `no further than "\ufeff"`,
+		"/* é */\u00a0module outer; endmodule":            `no further than "\u00a0"`,
+		"\xffmodule outer; endmodule":                     `no further than "\xff"`,
+		"`include \"marked.vh\"\nmodule outer; endmodule": "marked.vh:1",
+		"/* \x00 */\nmodule outer; endmodule":             `no further than "\x00"`,
+		"/* module outer; endmodule":                      `no further than "/*"`,
+		"// é \" \n/* é\n é */":                           "<nil>",
+	} {
+		source := "\ufeff" + edited(t, typeDesign) + "\n" + tail + "\n"
+		_, err := check.LoadBytes(filepath.Join(dir, "link.v"), []byte(source), claim.LoadOptions{})
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%q: %v", tail, err)
+		}
 	}
 }
