@@ -187,6 +187,9 @@ func (p *path) test(g group) machine.Cond {
 		y := p.leftAlign(p.value(t.Args[1]), width)
 		return p.compare(asm.JSLE, x, y, term.MaxWidth)
 	default:
+		if cond, isBit := p.bitTest(t); isBit {
+			return cond
+		}
 		return p.isNonzero(p.value(t))
 	}
 }

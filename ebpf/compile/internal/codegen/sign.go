@@ -157,13 +157,13 @@ func (p *path) multipleOfBit(cond *term.Term, times int64) machine.Operand {
 	return p.arith(asm.Mul, p.arith(asm.RSh, result, amount(excess)), machine.Operand{Imm: times / (bit >> excess)})
 }
 
-// bitTest gives the JSET for a condition that is one bit of a byte, or its negation.
+// bitTest gives the JSET for a condition that is one bit of a symbol, or its negation. The bit must fit an immediate.
 func (p *path) bitTest(cond *term.Term) (test machine.Cond, isBit bool) {
 	if cond.Op == term.OpNot {
 		test, isBit = p.bitTest(cond.Args[0])
 		return test.Not(), isBit
 	}
-	if cond.Op != term.OpSlice || cond.Args[0].Width > 8 {
+	if cond.Op != term.OpSlice || !cond.Args[0].IsSymbol() || cond.Low >= 31 {
 		return test, false
 	}
 	return machine.Cond{Jump: asm.JSet, A: p.register(p.value(cond.Args[0])), B: constant(1 << cond.Low)}, true

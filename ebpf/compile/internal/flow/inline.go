@@ -82,13 +82,24 @@ const (
 	// A jump that hotShare of the packets take gets its own copy of a region of up to hotSize.
 	hotShare = 0.1
 	hotSize  = 80
+	// hotBudget bounds the size of all those copies, since every jump in a long row of states may be hot.
+	hotBudget = 3 * hotSize
 )
 
 // CopyHotTargets is Inline, and also gives the likeliest jumps a copy of a small target. The copy has constant
 // offsets where the jump has, and later passes can treat its packets apart.
 func (p *Program) CopyHotTargets() {
+	budget := hotBudget
 	p.inline(func(_ *specialiser, jump *Block, _ environment, shared bool) bool {
 		// Copies within copies could double the code at each of a row of forks.
-		return !shared && jump.Weight >= hotShare && jump.Target.Loop == nil && jump.Target.Body.size() <= hotSize
+		if shared || jump.Weight < hotShare || jump.Target.Loop != nil {
+			return false
+		}
+		size := jump.Target.Body.size()
+		if size > min(hotSize, budget) {
+			return false
+		}
+		budget -= size
+		return true
 	})
 }
