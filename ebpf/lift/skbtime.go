@@ -24,11 +24,18 @@ func mayReadClockType(ins object.Instruction) bool {
 }
 
 // hidesClocks is the condition that the kernel shows the program only the real-time clock.
-func (l *lifter) hidesClocks() *term.Term {
-	if !slices.ContainsFunc(l.code, mayReadClockType) {
-		return l.atIngress()
+func (m *machine) hidesClocks() *term.Term {
+	from, to := m.program.Around(m.pc)
+	switch {
+	case !slices.ContainsFunc(m.code[from:to], mayReadClockType):
+		return m.atIngress()
+	case from > 0:
+		// The verifier takes the programs of a chain one by one.
+		name := fmt.Sprint("whether the verifier finds the reads of ctx->tstamp_type dead from instruction ", from)
+		return m.b.And(m.atIngress(), m.unusual(name, 1))
+	default:
+		return m.b.And(m.atIngress(), m.clockTypeIsDead())
 	}
-	return l.b.And(l.atIngress(), l.clockTypeIsDead())
 }
 
 // clockTypeIsDead is the condition that the verifier reaches no read of ctx->tstamp_type. It skips the code that a

@@ -81,6 +81,18 @@ func (o *Object) Chain(first *Program, room int) (*Program, error) {
 	return chain, nil
 }
 
+// Around gives the indices of the instructions of the one program in a chain that has some index. Any other
+// program is its only one.
+func (p *Program) Around(index int) (from, to int) {
+	for _, next := range p.Next {
+		if next.Start > index {
+			return from, next.Start
+		}
+		from = next.Start
+	}
+	return from, len(p.Instructions)
+}
+
 // mayFollow reports whether a loader loads a program, and as it does the first. `tc` gives an untyped one its type.
 // A chain has the first's definition, so it would not know of another's handler for bpf_throw.
 func mayFollow(first *Program, next ProgramDefinition) bool {

@@ -311,6 +311,15 @@ func TestATaggedSlotIsFilledEvenIfMapsAreEmpty(t *testing.T) {
 	}
 }
 
+func TestEachProgramOfAChainSeesItsOwnClocks(t *testing.T) {
+	for macros, isClear := range map[string]bool{"": true, "TYPE": false} {
+		answer := ask(t, compile(t, "clocks.c", macros, only("entry")), holes.IPv4Options)
+		if (answer.Outcome == cert.Holds) != isClear {
+			t.Errorf("%q: %v %s", macros, answer.Outcome, answer.Reason)
+		}
+	}
+}
+
 func TestAFindingNamesTheSlotOfItsProgram(t *testing.T) {
 	answer := ask(t, compile(t, "chain.c", "HOLE", only("filter")), holes.IPv4Options)
 	if f := answer.Finding; f == nil || len(f.Slots) != 1 || f.Slots[0].Map != "next" || f.Slots[0].Index != 1 {
