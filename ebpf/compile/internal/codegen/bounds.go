@@ -54,7 +54,13 @@ func (p *path) baseOf(offset flow.Linear) int {
 	if at := p.findBase(offset); at != noBase {
 		return at
 	}
-	// The new pointer starts from the known one that leaves least to add.
+	// The new pointer starts from the known one that leaves least to add. That may be the one through which a length
+	// is about to be read, so those come first.
+	for _, a := range offset.Addends {
+		if read, isPacket := p.packetBits(a.Term); isPacket {
+			p.baseOf(p.offset(read.from))
+		}
+	}
 	var b base
 	for _, known := range p.bases {
 		if offset.Covers(known.offset) && len(known.offset.Addends) >= len(b.offset.Addends) {
@@ -62,6 +68,9 @@ func (p *path) baseOf(offset flow.Linear) int {
 		}
 	}
 	step := p.sum(offset.Variable().Minus(b.offset))
+	if from := p.findBase(b.offset); from != noBase {
+		b = p.bases[from] // the check for that length may have moved the pointer
+	}
 	p.show(step, flow.Range{Hi: uint64(p.p.Reach())})
 	b.offset = offset.Variable()
 	b.pointer = p.arith(asm.Add, operand(b.pointer), step).Value
@@ -163,7 +172,7 @@ func (p *path) cover(at int, count int64) {
 		return
 	}
 	for _, debt := range p.debts {
-		if debt.Covers(offset) {
+		if debt.IsNear(offset) {
 			count = max(count, debt.Const)
 		}
 	}

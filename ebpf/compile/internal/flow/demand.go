@@ -2,12 +2,39 @@ package flow
 
 import (
 	"math"
+	"slices"
 
 	"github.com/parsegate/parsegate/equiv/ir/term"
 )
 
 // NoDemand is less than any count of bytes.
 const NoDemand = -1
+
+// maxNearStep is the most that a field can add to a near length. It is above what one byte can count, in units of 8.
+const maxNearStep = 1 << 12
+
+// IsNear reports whether a check at an offset is to ask for the constant of length l too. It does not look past a
+// field of two bytes, such as TLS has in a row: that spares one addition at most, and a proof would have to follow
+// each packet that the check rejects through all those fields.
+func (l Linear) IsNear(from Linear) bool {
+	isFar := func(a Addend) bool {
+		more := a.Coef - from.Coef(a.Term)
+		return more > 0 && fieldMax(a.Term) > uint64(maxNearStep/more)
+	}
+	return l.Covers(from) && !slices.ContainsFunc(l.Addends, isFar)
+}
+
+// fieldMax bounds t by the bytes that it is made from. A byte less one is no wider a field for being held in 32 bits,
+// and a register is none at all.
+func fieldMax(t *term.Term) (most uint64) {
+	term.Walk(func(part *term.Term) bool {
+		if part.Op == term.OpByte {
+			most = most<<8 | 0xff
+		}
+		return !part.IsSymbol() // where a byte lies does not count
+	}, t)
+	return min(most, t.Max())
+}
 
 // Demands finds how many bytes every accepting path from a block asks for. A packet that lacks them can be
 // rejected there.
@@ -57,14 +84,14 @@ func (d *Demands) From(b *Block, from Linear) int64 {
 			}
 		}
 	case Jump:
-		if length, demands := d.AfterJump(b); demands && length.Covers(from) {
+		if length, demands := d.AfterJump(b); demands && length.IsNear(from) {
 			count = length.Const
 		}
 	default:
 	}
 	for _, require := range b.Requires {
 		needed := Needed(d.p.Terms, require.Cond)
-		if needed != nil && d.Offset(needed).Covers(from) {
+		if needed != nil && d.Offset(needed).IsNear(from) {
 			count = max(count, d.Offset(needed).Const)
 		}
 	}
