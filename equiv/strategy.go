@@ -82,6 +82,10 @@ func quickStrategy(leader claim.Side, lazy bool) strategy {
 // take many more than the first.
 const retrySteps = 500_000
 
+// briefRetrySteps bounds the second strategy of a brief search. It has room for a stack of options that count down a
+// length, as Geneve's do, behind each way through the outer headers.
+const briefRetrySteps = 20_000
+
 // offsetStrategy keeps constant offsets apart. That relates a loop on one side to its unrolled
 // form on the other, where the place in the code stands for the counter.
 func offsetStrategy(leader claim.Side) strategy {
@@ -150,7 +154,9 @@ func (p *problem) strategies(options Options) []strategy {
 	}
 	first := p.forLoops(quickStrategy(leader, lazy), options)
 	if options.Brief {
-		return []strategy{first}
+		short := offsetStrategy(leader)
+		short.steps = briefRetrySteps
+		return []strategy{first, short}
 	}
 	return []strategy{first, offsetStrategy(leader), flagStrategy(second), pathStrategy(leader, lazy)}
 }
