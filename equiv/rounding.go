@@ -50,6 +50,18 @@ func addsQuotient(t *term.Term) bool {
 	return isQuotient(t) || (t.Op == term.OpSum || t.Op == term.OpConcat) && slices.ContainsFunc(t.Args, addsQuotient)
 }
 
+// widePaddedBytes is the size of the usual padded length. An offset of no more symbols than that is still easy.
+const widePaddedBytes = 2
+
+// addsWideQuotient is addsQuotient for lengths of several bytes, such as SCTP's and Diameter's. Two of those in one
+// offset take long to bit-blast.
+func (s *stepper) addsWideQuotient(t *term.Term) bool {
+	if isQuotient(t) {
+		return len(s.words.Symbols(t)) > 1
+	}
+	return (t.Op == term.OpSum || t.Op == term.OpConcat) && slices.ContainsFunc(t.Args, s.addsWideQuotient)
+}
+
 func formOfAtom(atom *term.Term) words.Form {
 	return words.Form{Addends: []words.Addend{{Atom: atom, Coef: 1}}}
 }

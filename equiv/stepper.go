@@ -188,7 +188,15 @@ func (s *stepper) isCutPoint(p position, side claim.Side) bool {
 	}
 	// Along a chain of variable lengths, the cursor becomes a sum that solvers find hard.
 	cursor := s.claim.Cursor(side)
-	return cursor != ir.NoCursor && len(s.words.Symbols(s.machine.Registers[cursor])) > s.strategy.maxAddends
+	if cursor == ir.NoCursor {
+		return false
+	}
+	offset := s.machine.Registers[cursor]
+	addends := len(s.words.Symbols(offset))
+	if s.strategy.cutsAtPadding && !node.cyclic && addends > widePaddedBytes && s.addsWideQuotient(offset) {
+		return true
+	}
+	return addends > s.strategy.maxAddends
 }
 
 // unrolls reports whether a side is in a loop that has gone one way only, such as a counted copy.

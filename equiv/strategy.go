@@ -25,6 +25,9 @@ type strategy struct {
 	maxChoices int
 	// maxAddends does the same for the symbols in the cursor.
 	maxAddends int
+	// cutsAtPadding cuts sooner behind a wide length that is padded. That suits compiled code, which rounds it as
+	// the spec does. Other code needs the quotients of both sides in one tree.
+	cutsAtPadding bool
 	// unroll is how many turns a loop makes on its own before a cut.
 	unroll int
 	// keyOffsets and keyFlags keep apart arrivals whose offsets, or whose one-bit data, are
@@ -154,6 +157,7 @@ func (p *problem) strategies(options Options) []strategy {
 	}
 	first := p.forLoops(quickStrategy(leader, lazy), options)
 	if options.Brief {
+		first.cutsAtPadding = true
 		short := offsetStrategy(leader)
 		short.steps = briefRetrySteps
 		return []strategy{first, short}
