@@ -168,6 +168,10 @@ func (p *path) test(g group) machine.Cond {
 			return cond
 		}
 	}
+	if flow.IsTangled(t) && !p.goesBySign(t) {
+		// As a value, each of its parts is computed once.
+		return p.isNonzero(p.value(t))
+	}
 	switch t.Op {
 	case term.OpNot:
 		return p.condition(t.Args[0]).Not()

@@ -133,7 +133,7 @@ type blend struct {
 // bestBlend gives nil if no blend is worth its cost.
 func (m *blender) bestBlend(fork *Block, at context) (best *blend) {
 	mustStay := func(c Case) bool {
-		return c.Body.Seldom || c.Guard.Contains(term.OpLength) || c.Guard.Contains(term.OpApply)
+		return c.Body.Seldom || IsTangled(c.Guard) || c.Guard.Contains(term.OpLength) || c.Guard.Contains(term.OpApply)
 	}
 	if slices.ContainsFunc(fork.Cases, mustStay) {
 		return nil

@@ -179,6 +179,7 @@ func (f *Facts) Simplify(cond *term.Term) *term.Term {
 	switch {
 	case r.Lo == r.Hi:
 		return f.terms.Bool(r.Lo == 1)
+	case IsTangled(cond):
 	case cond.Op == term.OpNot:
 		return f.terms.Not(f.Simplify(cond.Args[0]))
 	case cond.Op == term.OpAnd:
@@ -189,6 +190,33 @@ func (f *Facts) Simplify(cond *term.Term) *term.Term {
 		return f.terms.And(open...)
 	}
 	return cond
+}
+
+// maxPlainNesting is how deep the "and" and "or" of a condition may alternate. A select on a tuple of sets has three.
+const maxPlainNesting = 8
+
+// IsTangled reports whether a condition is too deep to be taken apart as a tree. A flag that is used twice in each of
+// a row of assignments is a small term, but doubles as a tree with each of them.
+func IsTangled(cond *term.Term) bool {
+	level := []*term.Term{cond}
+	for range maxPlainNesting + 1 {
+		var next []*term.Term
+		seen := map[*term.Term]bool{}
+		for _, part := range level {
+			if part.Op == term.OpNot {
+				part = part.Args[0]
+			}
+			if part.Op == term.OpAnd && !seen[part] {
+				seen[part] = true
+				next = append(next, part.Args...)
+			}
+		}
+		if len(next) == 0 {
+			return false
+		}
+		level = next
+	}
+	return true
 }
 
 // excluder gives a test of whether another guard cannot hold together with guard.

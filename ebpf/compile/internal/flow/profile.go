@@ -78,7 +78,7 @@ func guessShares(cases []Case) []float64 {
 		count += shares[i]
 	}
 	last := len(cases) - 1
-	isBroad := func(c Case) bool { return !c.Body.rejects() && !isNarrow(c.Guard) }
+	isBroad := func(c Case) bool { return !c.Body.rejects() && (IsTangled(c.Guard) || !isNarrow(c.Guard)) }
 	if shares[last] == 1 && count > 1 && !slices.ContainsFunc(cases[:last], isBroad) {
 		shares[last] = (count - 1) * defaultShare / (1 - defaultShare)
 		count += shares[last] - 1

@@ -201,6 +201,8 @@ func (z *zipper) onlyIn(s, other strand, cond *term.Term) *term.Term {
 		return nil
 	case other.facts.Range(cond).Hi == 0:
 		return cond
+	case IsTangled(cond):
+		return nil
 	case IsRare(cond):
 		z.cost += 2 // a load and a jump
 	default:
