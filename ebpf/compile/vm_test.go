@@ -36,6 +36,9 @@ func TestVMLoadsEveryShape(t *testing.T) {
 			source, profile := LayeredCase(t, seed)
 			add(fmt.Sprint("layered-", seed), mustCompile(t, lowerSource(t, "layered.p4", source), Options{Profile: profile}))
 		}
+		// A CRC has no branch, but some verifiers fork at each of its masks.
+		crc := filepath.Join("..", "..", "equiv", "testdata", "styles", "dnp3-crc.p4")
+		add("crc", mustCompile(t, lowerFile(t, crc), Options{}))
 		protocols, _ := filepath.Glob(testenv.Testdata(t, "protocols", "*.c"))
 		for _, path := range protocols {
 			spec := strings.TrimSuffix(path, ".c") + ".p4"

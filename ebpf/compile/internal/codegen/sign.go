@@ -130,12 +130,26 @@ func (p *path) signIfAtMost(x, y machine.Operand, negated bool) machine.Operand 
 func (p *path) choice(cond, then, otherwise *term.Term) machine.Operand {
 	switch {
 	case otherwise.IsZero():
-		return p.arith(asm.And, p.mask(cond), p.value(then))
+		return p.onlyIf(cond, p.mask(cond), p.value(then))
 	case then.IsZero():
 		return p.choice(p.terms.Not(cond), otherwise, then)
+	case then.IsConst() && otherwise.IsConst():
+		return p.arith(asm.Xor, p.onlyIf(cond, p.mask(cond), constant(then.Value^otherwise.Value)), p.value(otherwise))
 	default:
 		return p.blend(p.mask(cond), p.value(then), p.value(otherwise))
 	}
+}
+
+// onlyIf gives x if a condition holds, and else zero, from that condition's mask.
+//
+// Late releases of Linux 6.12 walk on twice from "mask &= constant" (maybe_fork_scalars), so a row of those, as in a
+// CRC, does not load. "constant &= mask" may cost a move and has no such effect. A blend can do without: its fork
+// stands for the branch that it replaced.
+func (p *path) onlyIf(cond *term.Term, mask, x machine.Operand) machine.Operand {
+	if !isConstant(x) || p.isUnsteady(cond) || p.isUnsteady(p.terms.Not(cond)) {
+		return p.arith(asm.And, mask, x)
+	}
+	return p.arith(asm.And, operand(p.register(x)), mask)
 }
 
 // multipleOfBit gives times if a condition holds, and else zero. times is positive.
@@ -143,7 +157,7 @@ func (p *path) multipleOfBit(cond *term.Term, times int64) machine.Operand {
 	test, isBit := p.bitTest(cond)
 	switch {
 	case !isBit && p.goesBySign(cond):
-		return p.arith(asm.And, p.mask(cond), machine.Operand{Imm: times})
+		return p.onlyIf(cond, p.mask(cond), machine.Operand{Imm: times})
 	case !isBit:
 		return p.arith(asm.Mul, p.value(cond), machine.Operand{Imm: times})
 	}
