@@ -65,7 +65,7 @@ func (p *problem) decide(statement *claim.Statement, options Options) (*Result, 
 	}
 	if p.suitsSummary() {
 		p.report("searching")
-		certificate, err := p.summarise(&found, all)
+		certificate, err := p.summarise(&found, options)
 		if certificate != nil {
 			var proven *Result
 			proven, err = p.prove(statement, certificate, options.Rechecker)

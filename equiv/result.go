@@ -19,6 +19,8 @@ type Options struct {
 	// ProofOnly says that a packet is of no use, so the search does not look for one. A false claim may then be
 	// undecided.
 	ProofOnly bool
+	// AboutChecksums has the solver reason about sums from the start.
+	AboutChecksums bool
 	// Brief stops after the first strategy and a short try of the second, for a caller who has another claim to try.
 	Brief bool
 	// Rechecker is the solver that re-checks the certificate.

@@ -71,9 +71,13 @@ func (p *problem) suitsSummary() bool {
 
 // summarise runs each side once along all its paths. It gives a certificate, or adds to found, or else says
 // why it could do neither.
-func (p *problem) summarise(found *findings, all bool) (*cert.Certificate, error) {
+func (p *problem) summarise(found *findings, options Options) (*cert.Certificate, error) {
+	all := options.All
 	s := &summariser{problem: p, solver: sat.NewLazy(p.terms), found: found, all: all, endless: map[loopHead]bool{}}
 	s.twins = newTwins(s)
+	if options.AboutChecksums {
+		s.solver.ExpectSums()
+	}
 	err := summary.Walk(p.claim, s)
 	for _, obligation := range s.postponed {
 		if err == nil && !s.isAnswered() {

@@ -73,6 +73,9 @@ func NewLazy(b *term.Builder) *Lazy {
 	}
 }
 
+// ExpectSums says that the hard queries will be about checksums, so that the sweeper need not wait for its turn.
+func (s *Lazy) ExpectSums() { s.favoured = firstEffort }
+
 // Name gives "gini".
 func (s *Lazy) Name() string { return "gini" }
 
