@@ -49,6 +49,9 @@ const (
 // HeadRegister names the register that says how far ctx->data has moved. A program that never moves it has none.
 const HeadRegister = headName
 
+// WrittenRegister names the one that holds the bytes which a program has written to the packet.
+const WrittenRegister = writtenName
+
 var packetSubject = ir.Subject{Kind: ir.Packet}
 
 // reach is the guard, in a block's edges, that the packet holds end bytes.

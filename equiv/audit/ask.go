@@ -132,6 +132,9 @@ func (a *auditor) check(c holes.Case, v holes.Variation, isLikely bool) (*equiv.
 	}
 	return equiv.Check(a.ctx, a.subject.Statement(c, v), equiv.Options{
 		Likely: isLikely, OnlyConcrete: a.isHunting, ProofOnly: a.isProving,
+		AboutChecksums: c.Kind == holes.BrokenChecksum,
+		// Without Admitted, the case is asked again.
+		Brief:     v.Admitted && !v.Idle,
 		Rechecker: a.options.Solver, Progress: a.options.Progress, IsPossible: a.isPossible,
 	})
 }

@@ -42,13 +42,28 @@ func only(program string) (options claim.LoadOptions) {
 	return options
 }
 
-func ask(t *testing.T, input *claim.Input, kind holes.Kind) *Answer {
+// spec puts a line in front of the source.
+func spec(t *testing.T, source, line string) *claim.Input {
+	t.Helper()
+	path, text := filepath.Join(t.TempDir(), source), testenv.ReadFile(t, filepath.Join("testdata", source))
+	if err := os.WriteFile(path, append([]byte(line+"\n"), text...), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return load(t, path, claim.LoadOptions{})
+}
+
+func auditorOf(t *testing.T, input *claim.Input) *auditor {
 	t.Helper()
 	a, err := newAuditor(t.Context(), input, input.PacketPrograms()[0], rooms[0], Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	answer, err := a.answer(kind)
+	return a
+}
+
+func ask(t *testing.T, input *claim.Input, kind holes.Kind) *Answer {
+	t.Helper()
+	answer, err := auditorOf(t, input).answer(kind)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -353,16 +368,8 @@ func TestAFindingSaysWhereTheNetworkHeaderMustBe(t *testing.T) {
 }
 
 func TestASpecMayReadAnyNumberOfTags(t *testing.T) {
-	source := string(testenv.ReadFile(t, filepath.Join("testdata", "tags.p4")))
 	for macro, isClear := range map[string]bool{"": true, "#define GIVE_UP 3": false, "#define GIVE_UP 60": false} {
-		path := filepath.Join(t.TempDir(), "tags.p4")
-		if err := os.WriteFile(path, []byte(macro+"\n"+source), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		a, err := newAuditor(t.Context(), load(t, path, claim.LoadOptions{}), "", rooms[0], Options{})
-		if err != nil {
-			t.Fatal(err)
-		}
+		a := auditorOf(t, spec(t, "tags.p4", macro))
 		deep := holes.Case{Kind: holes.PriorityTag, Tags: 2, IsDeep: true}
 		if proof := a.prove(deep, holes.Variation{Idle: true}); (proof != nil) != isClear {
 			t.Errorf("%q: the proof that further tags do nothing is %v", macro, proof)
@@ -373,6 +380,42 @@ func TestASpecMayReadAnyNumberOfTags(t *testing.T) {
 		if answer, err := a.answer(holes.PriorityTag); err != nil || answer.Outcome != cert.Holds {
 			t.Error(answer, err)
 		}
+	}
+}
+
+func TestALoopOverTagsMayFilterByID(t *testing.T) {
+	for macro, want := range map[string]cert.Outcome{"": cert.Holds, "#define TRUST_ZERO": cert.Fails} {
+		if answer := ask(t, spec(t, "vlans.p4", macro), holes.PriorityTag); answer.Outcome != want {
+			t.Errorf("%q: %v %s", macro, answer.Outcome, answer.Reason)
+		}
+	}
+	// A tag of id 0 pushes a closed VLAN's out of sight, deeper than the case's own tags go.
+	a := auditorOf(t, spec(t, "vlans.p4", "#define ONLY_FIRST 3"))
+	deep := holes.Case{Kind: holes.PriorityTag, Tags: 2, IsDeep: true}
+	found, err := a.check(deep, holes.Variation{Idle: true, Admitted: true}, false)
+	if err != nil || found.Proof != nil || len(found.Witnesses) == 0 {
+		t.Errorf("that further tags do nothing: %+v, %v", found, err)
+	}
+}
+
+func TestATagMayHideAnotherProtocolsHeaders(t *testing.T) {
+	answer := ask(t, spec(t, "probes.p4", ""), holes.PriorityTag)
+	if answer.Finding == nil || answer.Finding.Runs[0].Run.Exit.Reason != "StackOutOfBounds" {
+		t.Errorf("%+v", answer)
+	}
+}
+
+func TestOnlySomePathsMayMendTheChecksum(t *testing.T) {
+	for program, sum := range map[string]holes.Sum{"remark": holes.Either, "translate": holes.Kept} {
+		a := auditorOf(t, compile(t, "rewrite.c", "", only(program)))
+		if a.prove(holes.Case{Kind: holes.BrokenChecksum, Network: holes.IPv4}, holes.Variation{Sum: sum}) == nil {
+			t.Errorf("%s: no proof", program)
+		}
+		answer := ask(t, compile(t, "rewrite.c", "HOLE", only(program)), holes.BrokenChecksum)
+		if answer.Finding == nil {
+			t.Fatalf("%s: %+v", program, answer)
+		}
+		checkFinding(t, answer.Finding, 0)
 	}
 }
 

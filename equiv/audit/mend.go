@@ -18,7 +18,10 @@ import (
 // maxShortPayload holds a TCP header with all its options.
 const maxShortPayload = 64
 
-// plainer yields packets like a witness's: first short ones with no padding, and last one of its own size. Those
+// maxAddedPayload leaves a short frame within the size of plain Ethernet.
+const maxAddedPayload = 1024
+
+// plainer yields packets like a witness's: first short ones with no padding, and then one of its own size. Those
 // that were resized may have left the claim's domain.
 func plainer(packet []byte, c holes.Case) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
@@ -33,6 +36,10 @@ func plainer(packet []byte, c holes.Case) iter.Seq[[]byte] {
 		// Two fragments must not differ in their padding.
 		if c.Kind != holes.LaterFragment {
 			sized = append(sized, slices.Clone(packet))
+		}
+		// Only the program knows the headers of another protocol, and the witness may end within them.
+		for more := 1; c.Network == holes.Other && more <= maxAddedPayload; more *= 2 {
+			sized = append(sized, slices.Concat(packet, make([]byte, more)))
 		}
 		for _, one := range sized {
 			if slices.ContainsFunc(mended(one, c), func(whole []byte) bool { return !yield(whole) }) {

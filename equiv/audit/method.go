@@ -18,8 +18,9 @@ type method struct {
 	sums []holes.Sum
 	// padFirst says that a padded frame gave the last proof.
 	padFirst bool
-	// wider has the wider cases that were tried, with their proofs or nil.
-	wider map[holes.Case]*cert.Proof
+	// wider has the proofs of wider cases. Once one has failed, those with more tags would too.
+	wider       map[holes.Case]*cert.Proof
+	widerFailed bool
 	// last is how long the case before took.
 	last time.Duration
 }
@@ -33,7 +34,7 @@ const (
 )
 
 func newMethod(a *auditor) *method {
-	sums := []holes.Sum{holes.Untouched, holes.Kept, holes.Fresh}
+	sums := []holes.Sum{holes.Untouched, holes.Kept, holes.Fresh, holes.Either}
 	return &method{auditor: a, sums: sums, wider: map[holes.Case]*cert.Proof{}}
 }
 
@@ -50,10 +51,11 @@ func (m *method) choose(c holes.Case, isLost bool) settled {
 		return m.settle(c, holes.Variation{Partial: isLost}, true)
 	case isLost:
 		return m.settle(c, holes.Variation{Partial: true}, true)
-	case c.IsDeep && m.plain.Code == nil:
-		// A spec may read any number of tags.
-		if proof := m.prove(c, holes.Variation{Idle: true}); proof != nil {
-			return settled{proof: proof}
+	case c.Kind == holes.PriorityTag && c.IsOpen() && m.plain.Code == nil:
+		// A spec may read any number of tags. Over such a loop, the search forgets which ids it has let through.
+		found, err := m.check(c, holes.Variation{Idle: c.IsDeep, Admitted: true}, true)
+		if err == nil && found.Proof != nil {
+			return settled{proof: found.Proof}
 		}
 		return m.race(c)
 	case c.Kind.Adds():
@@ -99,10 +101,11 @@ func (a *auditor) prove(c holes.Case, v holes.Variation) *cert.Proof {
 // does for all sizes of options.
 func (m *method) proveSum(c holes.Case, isLost bool) settled {
 	wider := c.Wider()
-	if _, wasTried := m.wider[wider]; wider != c && !wasTried {
+	if wider != c && m.wider[wider] == nil && !m.widerFailed {
 		ctx, stop := context.WithTimeout(m.ctx, max(widerShare*m.last, headStart))
 		defer stop()
 		m.wider[wider] = m.under(ctx).prove(wider, holes.Variation{Sum: m.sums[0], Partial: isLost})
+		m.widerFailed = m.wider[wider] == nil
 	}
 	if m.wider[wider] != nil {
 		return settled{proof: m.wider[wider]}

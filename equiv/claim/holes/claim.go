@@ -23,6 +23,10 @@ type Variation struct {
 	// of the case, leaves the fate as it is. So a frame and its twin can lose their tags there one by one, each
 	// keeping its fate, until the twin has lost its new one. The two are then the same frame.
 	Idle bool
+	// Admitted is for a spec's question about tags, and changes no other. It leaves out the twins that are barred,
+	// which do not get through. Idle's argument still holds: a twin that gets through is barred at no step, and at
+	// each step the frame begins with the same tags as the twin, which are all that barring goes by.
+	Admitted bool
 	// Partial leaves out all goals but the question itself, and takes every tail call to find a program. It serves
 	// to find packets, and proves nothing.
 	Partial bool
@@ -39,12 +43,13 @@ const (
 	Kept                 // a header that arrived keeps its sum, as after an update by RFC 1624, and a new one is right
 	Untouched            // it is a header that arrived, byte for byte
 	Fresh                // it is right
+	Either               // it is right or keeps its sum, as where only some paths compute it anew
 )
 
 // sufficient lists the variations of which any one settles a case.
 var sufficient = []Variation{
 	{}, {Padded: true}, {Apart: true}, {Padded: true, Apart: true}, {Sum: Kept}, {Sum: Untouched}, {Sum: Fresh},
-	{Idle: true},
+	{Sum: Either}, {Idle: true}, {Admitted: true}, {Idle: true, Admitted: true},
 }
 
 // The names of goals.
@@ -88,6 +93,10 @@ func (s *Subject) state(c Case, v Variation) (*claim.Claim, error) {
 		return nil, err
 	}
 	d.restrict()
+	if v.Admitted && c.Kind == PriorityTag && reading.Code == nil {
+		isBarred := barred(d.program, d.runs[claim.Right].viewer)
+		d.Domain = d.Terms.And(d.Domain, d.Terms.Not(d.shared(isBarred)))
+	}
 	if v.Partial {
 		question := d.question()
 		if v.ByFate && c.Kind == LaterFragment {
@@ -255,9 +264,10 @@ func (d *draft) leavesRight() *term.Term {
 		}
 		isKept := isRight(b, b.AddConst(b.Sub(after, before), bias))
 		isSealed := map[Sum]*term.Term{
-			Right: b.Or(isFresh, b.And(mayKeep, isKept), b.And(isInner, b.Not(isRight(b, before)))),
-			Kept:  b.Ite(mayKeep, isKept, isFresh),
-			Fresh: isFresh,
+			Right:  b.Or(isFresh, b.And(mayKeep, isKept), b.And(isInner, b.Not(isRight(b, before)))),
+			Kept:   b.Ite(mayKeep, isKept, isFresh),
+			Fresh:  isFresh,
+			Either: b.Or(isFresh, b.And(mayKeep, isKept)),
 		}[p.sum]
 		conditions = append(conditions, b.Implies(isIPv4, isSealed))
 	}

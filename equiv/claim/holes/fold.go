@@ -21,6 +21,8 @@ type folder struct {
 	program *ir.Automaton
 	shape   *shape
 	places  map[placeKey]*place
+	// sequences has the values of placeKey.writes, from 1 on.
+	sequences map[write]int
 	// all are in the order of their ids, and waiting in the order of compare.
 	all, waiting []*place
 }
@@ -31,6 +33,14 @@ type placeKey struct {
 	// laps counts the turns of the loop that the node is in, and head is how far the frame's start has moved.
 	laps int
 	head uint64
+	// writes numbers the sequence of nodes that have written to the packet, if the viewer asks for that.
+	writes int
+}
+
+// write is one more node that writes to the packet, behind a sequence of such.
+type write struct {
+	before int
+	node   ir.NodeID
 }
 
 type place struct {
@@ -38,7 +48,9 @@ type place struct {
 	id ir.NodeID
 	// known has a term without registers, or nil, for each register.
 	known []*term.Term
-	made  ir.Node
+	// sure holds on every arrival. Like known, it only shrinks.
+	sure sure
+	made ir.Node
 }
 
 const (
@@ -48,6 +60,8 @@ const (
 	maxKnownSize = 16
 	// maxPlaces stops the copying for each head and lap, in a program that has very many.
 	maxPlaces = 1 << 15
+	// maxSequences of writes cover a program that rewrites a few fields in a few ways. Further ones share a copy.
+	maxSequences = 32
 )
 
 // shape orders a program's nodes so that each comes after those that lead to it, loops apart.
@@ -82,11 +96,8 @@ func headRegister(a *ir.Automaton) int {
 // foldFrame gives the places that a run on the viewer's frame can reach. The first is the start.
 func foldFrame(program *ir.Automaton, v *viewer) []*place {
 	f := &folder{viewer: v, program: program, shape: shapeOf(program), places: map[placeKey]*place{}}
-	var zeros []*term.Term
-	for _, register := range program.Registers {
-		zeros = append(zeros, v.b.Const(0, register.Width))
-	}
-	f.arrive(placeKey{node: ir.Start}, zeros)
+	f.sequences = map[write]int{}
+	f.arrive(placeKey{node: ir.Start}, zeroRegisters(program, v.b), nil)
 	for len(f.waiting) > 0 {
 		next := f.waiting[0]
 		f.waiting = f.waiting[1:]
@@ -96,22 +107,33 @@ func foldFrame(program *ir.Automaton, v *viewer) []*place {
 	return f.all
 }
 
+// zeroRegisters gives their values at the start of a run.
+func zeroRegisters(program *ir.Automaton, b *term.Builder) (zeros []*term.Term) {
+	for _, register := range program.Registers {
+		zeros = append(zeros, b.Const(0, register.Width))
+	}
+	return zeros
+}
+
 func (f *folder) compare(x, y *place) int {
 	s := f.shape
 	return cmp.Or(s.component[x.node]-s.component[y.node], x.laps-y.laps, s.rank[x.node]-s.rank[y.node], int(x.id-y.id))
 }
 
-func (f *folder) arrive(key placeKey, known []*term.Term) ir.NodeID {
+func (f *folder) arrive(key placeKey, known []*term.Term, met sure) ir.NodeID {
 	p := f.places[key]
 	isChanged := p == nil
 	if p == nil {
-		p = &place{placeKey: key, id: ir.NodeID(len(f.all)), known: slices.Clone(known)}
+		p = &place{placeKey: key, id: ir.NodeID(len(f.all)), known: slices.Clone(known), sure: met}
 		f.places[key], f.all = p, append(f.all, p)
 	}
 	for reg, value := range p.known {
 		if value != nil && value != known[reg] {
 			p.known[reg], isChanged = nil, true
 		}
+	}
+	if kept := p.sure.common(met); len(kept) < len(p.sure) {
+		p.sure, isChanged = kept, true
 	}
 	if at, isWaiting := slices.BinarySearchFunc(f.waiting, p, f.compare); isChanged && !isWaiting {
 		f.waiting = slices.Insert(f.waiting, at, p)
@@ -136,15 +158,17 @@ func (f *folder) visit(p *place) {
 			after[assign.Reg] = value
 		}
 	}
+	met := p.sure
 	for _, edge := range node.Edges {
-		guard := f.view(edge.Guard)
+		guard := met.settle(f.viewer, f.view(edge.Guard))
 		if !guard.IsZero() {
-			to := f.arrive(f.keyAfter(p, edge.To, after), after)
+			to := f.arrive(f.keyAfter(p, edge.To, after), after, met.with(f.viewer, guard))
 			p.made.Edges = append(p.made.Edges, ir.Edge{Guard: guard, To: to, Pos: edge.Pos})
 		}
 		if guard.IsOnes() {
 			break
 		}
+		met = met.with(f.viewer, f.b.Not(guard))
 	}
 }
 
@@ -178,7 +202,24 @@ func (f *folder) keyAfter(from *place, to ir.NodeID, known []*term.Term) placeKe
 	if s.head >= 0 && known[s.head] != nil && known[s.head].IsConst() && key.laps < maxLaps {
 		key.head = known[s.head].Value
 	}
+	if f.partsWrites {
+		key.writes = f.writesAfter(from)
+	}
 	return key
+}
+
+// writesAfter keeps runs apart that have written to the packet at different nodes. Where such runs join, each byte of
+// a header becomes a choice of its own, and a solver no longer sees the sums.
+func (f *folder) writesAfter(p *place) int {
+	isWrite := func(a ir.Assign) bool { return f.program.Registers[a.Reg].Name == lift.WrittenRegister }
+	if !slices.ContainsFunc(f.program.Nodes[p.node].Assigns, isWrite) {
+		return p.writes
+	}
+	next := write{p.writes, p.node}
+	if f.sequences[next] == 0 && len(f.sequences) < maxSequences {
+		f.sequences[next] = len(f.sequences) + 1
+	}
+	return f.sequences[next]
 }
 
 // hasLeftHead reports whether a spec's cursor is past all that the case fixes. Further copies of a loop gain nothing

@@ -309,3 +309,33 @@ func TestAtMostIsAComparison(t *testing.T) {
 		}
 	}
 }
+
+func TestATestIsRememberedUntilPathsJoin(t *testing.T) {
+	const nextHeaderAt = 20
+	b := term.NewBuilder()
+	tag, next := b.Byte(b.Const(typeAt, term.MaxWidth)), b.Byte(b.Const(nextHeaderAt, term.MaxWidth))
+	isCustomer, isService := b.Eq(tag, b.Const(customerTag>>8, 8)), b.Eq(tag, b.Const(serviceTag>>8, 8))
+	// Up to 60, only the hop-by-hop header has these low bits.
+	isHigh, isOutOfMask := b.Ult(b.Const(destination, 8), next), b.Not(b.Eq(b.Slice(next, 0, 6), b.Const(0, 6)))
+	fork := func(guard *term.Term, then, otherwise ir.NodeID) ir.Node {
+		return ir.Node{Edges: []ir.Edge{{Guard: guard, To: then}, {Guard: b.Bool(true), To: otherwise}}}
+	}
+	end := func(label string) ir.Node { return ir.Node{Label: label, Exit: &ir.Exit{Verdict: ir.Accept}} }
+	for c, tests := range map[Case][2]*term.Term{
+		{Kind: StaleBytes, Tags: 1}:                 {isCustomer, isService},
+		{Kind: AtomicFragment, Network: ClosedIPv6}: {isHigh, isOutOfMask},
+	} {
+		program := &ir.Automaton{Terms: b, Cursor: ir.NoCursor, Nodes: []ir.Node{
+			fork(tests[0], 2, 1), fork(tests[1], 2, 6), fork(tests[0], 3, 4), fork(tests[1], 5, 7),
+			end("second only"), end("both"), end("neither"), end("first only"),
+		}}
+		s := &Subject{plain: &claim.Reading{Automaton: program}, maxFrame: leastMaxFrame}
+		nodes := newRun(program, s.Pair(term.NewBuilder(), c, Variation{}), claim.Left, never).Nodes
+		wanted := map[string]bool{"first only": true, "second only": true, "both": c.Tags == 0, "neither": false}
+		for label, want := range wanted {
+			if slices.ContainsFunc(nodes, func(node ir.Node) bool { return node.Label == label }) != want {
+				t.Errorf("%+v: that %q is reached is not %v", c, label, want)
+			}
+		}
+	}
+}

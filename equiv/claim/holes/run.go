@@ -61,6 +61,7 @@ func newRun(program *ir.Automaton, p *Pair, side claim.Side, isOwn func(name str
 	if program.Traits.Acts {
 		r.inputs = f.Context()
 	}
+	r.partsWrites = p.Kind == BrokenChecksum
 	places := foldFrame(program, r.viewer)
 	for _, p := range places {
 		r.Nodes = append(r.Nodes, p.made)
@@ -69,8 +70,9 @@ func newRun(program *ir.Automaton, p *Pair, side claim.Side, isOwn func(name str
 	for _, p := range places {
 		if exit := p.made.Exit; exit != nil && exit.Verdict >= ir.Reject {
 			action := ActionOf(program, *exit)
-			// Runs that have moved the frame by different amounts end apart, so that its bytes have fixed places.
-			r.end(p.id, FateOf(program, *exit), slices.Index(actions, action), fmt.Sprint(action, " ", int64(p.head)))
+			// Runs that have moved or written the frame differently end apart, so that its bytes have fixed places.
+			reason := fmt.Sprint(action, " ", int64(p.head), " ", p.writes)
+			r.end(p.id, FateOf(program, *exit), slices.Index(actions, action), reason)
 		}
 	}
 	return r

@@ -1,8 +1,6 @@
 package holes
 
 import (
-	"slices"
-
 	"github.com/parsegate/parsegate/equiv/ir/term"
 )
 
@@ -22,6 +20,8 @@ type viewer struct {
 	facts map[*term.Term]bool
 	// upper, if set, is a byte that names no extension header there.
 	upper *term.Term
+	// partsWrites asks for a copy of the program for each way in which it writes to the packet.
+	partsWrites bool
 
 	// known gives some registers' values.
 	known []*term.Term
@@ -50,30 +50,10 @@ func (v *viewer) settle(condition *term.Term) *term.Term {
 	if truth, isFact := v.facts[condition]; isFact {
 		return v.b.Bool(truth)
 	}
-	if v.upper == nil || condition.Symbols() != v.upper.Symbols() {
-		return condition
+	if v.isAboutUpper(condition) {
+		return v.settleByUpper(condition, v.b.Bool(true))
 	}
-	// A switch is compiled to ranges and masks, so each value is tried.
-	var protocol uint64
-	var seen [2]bool
-	eval := term.Evaluator{Symbol: func(symbol *term.Term, _ []uint64) uint64 {
-		if symbol != v.upper {
-			seen = [2]bool{true, true}
-		}
-		return protocol
-	}}
-	for ; protocol <= term.Mask(v.upper.Width); protocol++ {
-		if slices.Contains(extensionHeaders, protocol) {
-			continue
-		}
-		eval.Reset()
-		value := eval.Value(condition)
-		seen[value] = true
-		if seen[1-value] {
-			return condition
-		}
-	}
-	return v.b.Bool(seen[1])
+	return condition
 }
 
 func (v *viewer) compute(t *term.Term) *term.Term {
