@@ -398,6 +398,17 @@ func TestALoopOverTagsMayFilterByID(t *testing.T) {
 	}
 }
 
+func TestASpecMayPassEveryTaggedFrame(t *testing.T) {
+	const source = `#include <core.p4>
+		parser P(packet_in p) {
+			state start { transition select(p.lookahead<bit<112>>()[15:0]) { 0x0101: reject; default: accept; } }
+		}`
+	input := testenv.Must(claim.LoadBytes("types.p4", []byte(source), claim.LoadOptions{}))(t)
+	if answer := ask(t, input, holes.PriorityTag); answer.Outcome != cert.Holds {
+		t.Errorf("%v %s", answer.Outcome, answer.Reason)
+	}
+}
+
 func TestATagMayHideAnotherProtocolsHeaders(t *testing.T) {
 	answer := ask(t, spec(t, "probes.p4", ""), holes.PriorityTag)
 	if answer.Finding == nil || answer.Finding.Runs[0].Run.Exit.Reason != "StackOutOfBounds" {

@@ -93,8 +93,9 @@ func (s *Subject) state(c Case, v Variation) (*claim.Claim, error) {
 		return nil, err
 	}
 	d.restrict()
-	if v.Admitted && c.Kind == PriorityTag && reading.Code == nil {
-		isBarred := barred(d.program, d.runs[claim.Right].viewer)
+	// A twin that was left out has no frame to be barred for.
+	if twin := d.runs[claim.Right].viewer; v.Admitted && c.Kind == PriorityTag && reading.Code == nil && twin != nil {
+		isBarred := barred(d.program, twin)
 		d.Domain = d.Terms.And(d.Domain, d.Terms.Not(d.shared(isBarred)))
 	}
 	if v.Partial {
