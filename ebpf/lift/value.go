@@ -102,12 +102,13 @@ type fact struct {
 // anyNumber is the fact about every location that a shape leaves out.
 var anyNumber = fact{span: everything, halves: [2]interval{{0, math.MaxUint32}, {0, math.MaxUint32}}}
 
-// shape holds the facts at a block's entry.
-type shape map[location]fact
+// shape holds the facts at a block's entry. Most are those of the block before, so shapes share them: a fact is never
+// changed, only replaced.
+type shape map[location]*fact
 
 func (s shape) at(loc location) fact {
 	if f, found := s[loc]; found {
-		return f
+		return *f
 	}
 	return anyNumber
 }
@@ -116,7 +117,7 @@ func (s shape) set(loc location, f fact) {
 	if f == anyNumber {
 		delete(s, loc)
 	} else {
-		s[loc] = f
+		s[loc] = &f
 	}
 }
 
