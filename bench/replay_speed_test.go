@@ -13,6 +13,7 @@ import (
 	"github.com/parsegate/parsegate/internal/capture"
 	"github.com/parsegate/parsegate/internal/capture/capturetest"
 	"github.com/parsegate/parsegate/internal/testenv"
+	"github.com/parsegate/parsegate/internal/watchdog"
 )
 
 // roundPackets makes a round last some tens of milliseconds: long beside the start of its threads, and short
@@ -118,10 +119,10 @@ func driveAlone(workers []*worker, frames [][]byte) error {
 type cost struct{ cpu, wall time.Duration }
 
 func (c *cost) add(b *testing.B, round func() error) {
-	cpuBefore, start := testenv.CPUTime(b), time.Now()
+	cpuBefore, start := watchdog.CPUTime(), time.Now()
 	if err := round(); err != nil {
 		b.Fatal(err)
 	}
 	c.wall += time.Since(start)
-	c.cpu += testenv.CPUTime(b) - cpuBefore
+	c.cpu += watchdog.CPUTime() - cpuBefore
 }

@@ -63,9 +63,10 @@ func (o *Object) Links() []Link {
 // a call is followed only if it leads forwards, so none runs twice.
 func (o *Object) Chain(first *Program, room int) (*Program, error) {
 	isForeign := func(link Link) bool { return !mayFollow(first, o.define(o.programs[link.Name])) }
-	links := slices.DeleteFunc(o.Links(), isForeign)
+	all := o.Links()
+	links := slices.DeleteFunc(slices.Clone(all), isForeign)
 	taken, isPartial := o.choosePrograms(first.Name, links, room)
-	chain := &Program{ProgramDefinition: first.ProgramDefinition, Links: o.Links(), IsPartial: isPartial}
+	chain := &Program{ProgramDefinition: first.ProgramDefinition, Links: all, IsPartial: isPartial}
 	for _, name := range taken {
 		next, err := o.link(o.programs[name])
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/parsegate/parsegate/equiv/claim"
 	"github.com/parsegate/parsegate/equiv/interop"
 	"github.com/parsegate/parsegate/internal/testenv"
+	"github.com/parsegate/parsegate/internal/watchdog"
 )
 
 func checkFiles(t testing.TB, assume []string, paths ...string) *interop.Result {
@@ -53,7 +54,7 @@ func BenchmarkBaselinePairs(b *testing.B) {
 			b.Run(sender+"-"+receiver, func(b *testing.B) {
 				debug.FreeOSMemory()
 				var result *interop.Result
-				before := testenv.CPUTime(b)
+				before := watchdog.CPUTime()
 				for b.Loop() {
 					result = checkFiles(b, nil, testenv.BaselineSpec(b, sender), testenv.BaselineSpec(b, receiver))
 				}
@@ -62,7 +63,7 @@ func BenchmarkBaselinePairs(b *testing.B) {
 				}
 				var memory runtime.MemStats
 				runtime.ReadMemStats(&memory)
-				b.ReportMetric((testenv.CPUTime(b)-before).Seconds()/float64(b.N), "cpu-s/op")
+				b.ReportMetric((watchdog.CPUTime()-before).Seconds()/float64(b.N), "cpu-s/op")
 				b.ReportMetric(float64(memory.Sys)/1e6, "peak-MB")
 				b.ReportMetric(float64(len(result.Findings)), "findings")
 			})

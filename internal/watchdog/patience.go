@@ -10,9 +10,9 @@ import (
 // machine the work takes longer, but gets as far as on one idle CPU.
 func WithPatience(ctx context.Context, patience time.Duration, cause error) (context.Context, context.CancelFunc) {
 	ctx, stop := context.WithCancelCause(ctx)
-	end := computed() + patience
+	end := CPUTime() + patience
 	go func() {
-		for wait := patience; wait > 0; wait = end - computed() {
+		for wait := patience; wait > 0; wait = end - CPUTime() {
 			select {
 			case <-ctx.Done():
 				return
@@ -24,8 +24,8 @@ func WithPatience(ctx context.Context, patience time.Duration, cause error) (con
 	return ctx, func() { stop(nil) }
 }
 
-// computed is the CPU time of the process. The call fails only for a wrong argument.
-func computed() time.Duration {
+// CPUTime is the user and system time that this process has taken. The call fails only for a wrong argument.
+func CPUTime() time.Duration {
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())

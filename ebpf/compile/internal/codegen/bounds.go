@@ -146,8 +146,8 @@ func (p *path) spare(b base, compared machine.Value) base {
 
 // owe adds a debt. No debt includes another.
 func (p *path) owe(length flow.Linear) {
-	p.debts = slices.DeleteFunc(p.debts, func(debt flow.Linear) bool { return length.Includes(debt) })
-	if !slices.ContainsFunc(p.debts, func(debt flow.Linear) bool { return debt.Includes(length) }) {
+	p.debts = slices.DeleteFunc(p.debts, length.Includes)
+	if !length.IsIncludedIn(p.debts) {
 		p.debts = append(p.debts, length)
 	}
 	if p.KeepChecks {

@@ -143,6 +143,7 @@ func (p *path) tree(b *flow.Block) {
 	}
 	p.requires(b.Requires[:last])
 	if b.Exit == flow.Fork && len(b.Stores) > 0 && !b.Cases[0].Guard.Contains(term.OpLength) {
+		// This only loads the fork's operands, so that they come before the stores.
 		p.condition(b.Cases[0].Guard)
 	}
 	p.stores(p.recordStores(b))

@@ -71,7 +71,7 @@ type context struct {
 
 // after gives the context at the end of a block.
 func (m *blender) after(b *Block, before context) context {
-	at := context{before.facts.With(m.p.Terms.Bool(true)), slices.Clip(before.lengths), before.cells}
+	at := context{before.facts.clone(), slices.Clip(before.lengths), before.cells}
 	for _, require := range b.Requires {
 		at.facts.Assume(require.Cond)
 		if count := Needed(m.p.Terms, require.Cond); count != nil {
@@ -155,17 +155,11 @@ func (m *blender) bestBlend(fork *Block, at context) (best *blend) {
 	return best
 }
 
-// excludesAll reports whether a guard can be tested before or after some others, to the same effect.
-func (m *blender) excludesAll(guard *term.Term, others []Case) bool {
-	excludes := excluder(m.p.Terms, guard)
-	return !slices.ContainsFunc(others, func(other Case) bool { return !excludes(other.Guard) })
-}
-
 // withRest blends one case with all the others together, as when a second tag is followed by the same choice as
 // the first.
 func (m *blender) withRest(fork *Block, at context, i int) *blend {
 	c, others := fork.Cases[i], slices.Delete(slices.Clone(fork.Cases), i, i+1)
-	if len(others) < 2 || c.Body.Exit == Accept || !m.excludesAll(c.Guard, fork.Cases[:i]) {
+	if len(others) < 2 || c.Body.Exit == Accept || !m.p.excludesAll(c.Guard, fork.Cases[:i]) {
 		return nil
 	}
 	rest := &Block{Pos: fork.Pos, Exit: Fork, Cases: others, Weight: acceptingWeight(others)}
@@ -178,7 +172,7 @@ func (m *blender) withRest(fork *Block, at context, i int) *blend {
 // withCase blends two cases. The result stands in the place of the later one.
 func (m *blender) withCase(fork *Block, at context, i, j int) *blend {
 	b, x, y := m.p.Terms, fork.Cases[i], fork.Cases[j]
-	if y.Body.rejects() || !m.excludesAll(x.Guard, fork.Cases[i+1:j]) {
+	if y.Body.rejects() || !m.p.excludesAll(x.Guard, fork.Cases[i+1:j]) {
 		return nil
 	}
 	guard, ownX, ownY := either(b, x.Guard, y.Guard)

@@ -32,9 +32,13 @@ func NewFacts(b *term.Builder) *Facts {
 	return &Facts{terms: b, known: map[*term.Term]Range{}, memo: map[*term.Term]Range{}}
 }
 
+func (f *Facts) clone() *Facts {
+	return &Facts{terms: f.terms, known: maps.Clone(f.known), memo: map[*term.Term]Range{}}
+}
+
 // With gives a copy of f in which cond holds too.
 func (f *Facts) With(cond *term.Term) *Facts {
-	other := &Facts{terms: f.terms, known: maps.Clone(f.known), memo: map[*term.Term]Range{}}
+	other := f.clone()
 	other.Assume(cond)
 	return other
 }

@@ -53,6 +53,11 @@ func (l Linear) Covers(other Linear) bool {
 // Includes reports whether a packet of length l is sure to have the other length.
 func (l Linear) Includes(other Linear) bool { return l.Covers(other) && l.Const >= other.Const }
 
+// IsIncludedIn reports whether one of some lengths includes l.
+func (l Linear) IsIncludedIn(lengths []Linear) bool {
+	return slices.ContainsFunc(lengths, func(known Linear) bool { return known.Includes(l) })
+}
+
 // Variable gives l without its constant.
 func (l Linear) Variable() Linear { return Linear{Addends: l.Addends} }
 

@@ -214,15 +214,19 @@ func (p *Program) mergeCases(cases []Case) []Case {
 	for i, c := range cases {
 		later := cases[i+1:]
 		twin := slices.IndexFunc(later, func(other Case) bool { return c.Body.equal(other.Body) })
-		if twin >= 0 && !c.Guard.Contains(term.OpLength) && !later[twin].Guard.Contains(term.OpLength) {
-			excludes := excluder(p.Terms, c.Guard)
-			if !slices.ContainsFunc(later[:twin], func(other Case) bool { return !excludes(other.Guard) }) {
-				later[twin].Guard = p.Terms.Or(c.Guard, later[twin].Guard)
-				later[twin].Pos = c.Pos
-				continue
-			}
+		mayJoin := twin >= 0 && !c.Guard.Contains(term.OpLength) && !later[twin].Guard.Contains(term.OpLength)
+		if mayJoin && p.excludesAll(c.Guard, later[:twin]) {
+			later[twin].Guard = p.Terms.Or(c.Guard, later[twin].Guard)
+			later[twin].Pos = c.Pos
+			continue
 		}
 		kept = append(kept, c)
 	}
 	return kept
+}
+
+// excludesAll reports whether a guard can be tested before or after some others, to the same effect.
+func (p *Program) excludesAll(guard *term.Term, others []Case) bool {
+	excludes := excluder(p.Terms, guard)
+	return !slices.ContainsFunc(others, func(other Case) bool { return !excludes(other.Guard) })
 }

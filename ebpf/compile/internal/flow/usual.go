@@ -70,7 +70,7 @@ func (p *Program) splitOnLength(b *Block) bool {
 	for _, require := range general.Requires {
 		facts.Assume(require.Cond)
 	}
-	least := demands.Offset(symbol.Args[0]).Variable()
+	var least Linear
 	if count := demands.From(general, least.Plus(field.Term, field.Coef)); count != NoDemand {
 		least.Const = count + field.Coef*int64(facts.Range(field.Term).Lo)
 		b.Requires = []Require{{terms.Has(least.Term(terms)), b.Pos}}

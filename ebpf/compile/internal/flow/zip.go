@@ -71,7 +71,7 @@ func (z *zipper) zip(x, y *Block, factsX, factsY *Facts) *Block {
 
 // enter takes a strand into a block.
 func (z *zipper) enter(s strand, b *Block) strand {
-	s.block, s.facts = b, s.facts.With(z.p.Terms.Bool(true))
+	s.block, s.facts = b, s.facts.clone()
 	s.conds, s.lengths = slices.Clip(s.conds), slices.Clip(s.lengths)
 	s.stores = lastStores(slices.Concat(s.stores, b.Stores))
 	for _, require := range b.Requires {
@@ -155,7 +155,7 @@ func (z *zipper) followsJump(s *strand, other strand) bool {
 		return false
 	}
 	z.copies++
-	*s = z.enter(*s, z.p.newSpecialiser().specialise(target.Body, s.block.Args, s.facts.With(z.p.Terms.Bool(true)), true))
+	*s = z.enter(*s, z.p.newSpecialiser().specialise(target.Body, s.block.Args, s.facts.clone(), true))
 	return true
 }
 
@@ -412,13 +412,9 @@ func (z *zipper) unmet(s strand) (unmet []demand) {
 		}
 	}
 	for _, d := range slices.Backward(s.lengths) {
-		if !anyIncludes(known, d.length) {
+		if !d.length.IsIncludedIn(known) {
 			unmet, known = append(unmet, d), append(known, d.length)
 		}
 	}
 	return unmet
-}
-
-func anyIncludes(lengths []Linear, length Linear) bool {
-	return slices.ContainsFunc(lengths, func(known Linear) bool { return known.Includes(length) })
 }
